@@ -10,12 +10,12 @@ import wfdb
 from sleepecg import detect_heartbeats
 from wfdb.processing import compare_annotations
 
-from dolor.biosignals.beats import find_beats
-from dolor.biosignals.spans import MARGIN_S
-from dolor.config.bed import VisionSettings
-from dolor.features import FeatureExtractor
-from dolor.recordings import open_recording, read_signal_blocks
-from dolor.records import WINDOW_S, Floats
+from dolor.core.biosignals.beats import find_beats
+from dolor.core.biosignals.spans import MARGIN_S
+from dolor.core.features import FeatureExtractor
+from dolor.core.records import WINDOW_S, Floats
+from dolor.core.settings import VisionSettings
+from dolor.replay.readers import open_recording, read_signal_blocks
 
 TOLERANCE_MS = 150
 BEAT_SYMBOLS = list("NLRBAaJSVrFejnE/fQ?")

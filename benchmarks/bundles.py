@@ -13,10 +13,10 @@ from pathlib import Path
 
 import click
 
-from dolor.bundle import load_bundle
+from dolor.core.bundle.codec import load_bundle
 from dolor_models import DEFAULT_BUNDLE
-from tests.unit.test_bundle import UNSOUND
-from tests.updating import Device
+from tests.core.test_bundle import UNSOUND
+from tests.support.updating import Device
 
 
 def verify(device: Device, content: bytes) -> tuple[int, float]:

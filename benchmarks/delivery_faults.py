@@ -17,11 +17,11 @@ from pathlib import Path
 
 import click
 
-from dolor.config.delivery import MqttSettings
-from dolor.messages import Acknowledge, AlertMessage, Received, decode, encode
-from dolor.mqtt import topics
-from tests.beds import ScriptedBed, alerts_in
-from tests.broker import Broker, wait_until
+from dolor.protocol import topics
+from dolor.protocol.messages import Acknowledge, AlertMessage, Received, decode, encode
+from dolor.protocol.settings import MqttSettings
+from tests.support.beds import ScriptedBed, alerts_in
+from tests.support.broker import Broker, wait_until
 
 RECEIPT_TIMEOUT_S = 3.0
 WINDOWS_PER_S = 300

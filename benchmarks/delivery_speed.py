@@ -13,9 +13,9 @@ import click
 import numpy as np
 import psutil
 
-from dolor.messages import Acknowledge, AlertMessage, decode
-from tests.beds import ScriptedBed, alerts_in
-from tests.broker import Broker, wait_until
+from dolor.protocol.messages import Acknowledge, AlertMessage, decode
+from tests.support.beds import ScriptedBed, alerts_in
+from tests.support.broker import Broker, wait_until
 
 
 def latencies_ms(broker: Broker, state_dir: Path, alerts: int) -> list[float]:

@@ -15,8 +15,8 @@ import psutil
 
 from benchmarks.device_quota import limited
 from benchmarks.device_scene import scene, scene_options
-from tests.broker import Broker, Subscriber
-from tests.fakes.rig import PICAMERA, Rig
+from tests.support.broker import Broker, Subscriber
+from tests.support.fakes.rig import PICAMERA, Rig
 
 MIB = 1 << 20
 

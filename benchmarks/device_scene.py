@@ -9,9 +9,9 @@ import click
 import cv2
 import numpy as np
 
-from dolor.recordings import open_recording, read_signal_blocks
-from dolor.records import Frame, Image, Sample, SignalBlock
-from dolor.simulation.patient import SimulatedPatient
+from dolor.core.records import Frame, Image, Sample, SignalBlock
+from dolor.demo.simulation.patient import SimulatedPatient
+from dolor.replay.readers import open_recording, read_signal_blocks
 
 SIMULATED_S = 120
 EMG_PEAK_MV = 2.0

@@ -14,19 +14,19 @@ import click
 import numpy as np
 
 from benchmarks.device_scene import scene, scene_options
-from dolor.hardware import wire
-from dolor.hardware.camera import Camera
-from dolor.hardware.sensors import Sensors
-from dolor.messages import Acknowledge, encode
-from dolor.records import SIGNALS
-from dolor.service.feed import Feed
-from dolor.service.governor import FrameRateGovernor
-from dolor.service.monitor import Monitor
-from dolor.service.process import enter_config
-from tests.broker import Broker, free_port
-from tests.fakes.rig import PICAMERA, Rig
-from tests.fakes.scene import FRAMES_PER_S, VOLTS_RATE_HZ
-from tests.fakes.virtual import VirtualChild, VirtualTimeline, frame_message
+from dolor.config import load_config
+from dolor.core.records import SIGNALS
+from dolor.device.agent import Monitor
+from dolor.device.feed import Feed
+from dolor.device.governor import FrameRateGovernor
+from dolor.device.hardware import wire
+from dolor.device.hardware.camera import Camera
+from dolor.device.hardware.sensors import Sensors
+from dolor.protocol.messages import Acknowledge, encode
+from tests.support.broker import Broker, free_port
+from tests.support.fakes.rig import PICAMERA, Rig
+from tests.support.fakes.scene import FRAMES_PER_S, VOLTS_RATE_HZ
+from tests.support.fakes.virtual import VirtualChild, VirtualTimeline, frame_message
 
 WARM_UP_S = 1800
 NURSE_ROUND_S = 300
@@ -85,7 +85,7 @@ def main(video: Path | None, signals: tuple[Path, ...], hours: float, frames_per
         rig.configure(
             PICAMERA, rig.chips(), broker.toml("bed1"), device=f"metrics_port = {free_port()}"
         )
-        config = enter_config(rig.config)
+        config = load_config(rig.config)
         assert config.camera is not None
         ward = broker.subscribe("dolor/+/alert", receipts=True)
         children = Children(rig.folder, frames_per_s)

@@ -13,31 +13,31 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
-from dolor.bundle import load_bundle
-from dolor.config.bed import VisionSettings
-from dolor.recordings import open_recording
-from dolor.records import Frame, Image
-from dolor.simulation.patient import SensorNoise
-from dolor.vision import names
-from dolor.vision.channel import Face
-from dolor.vision.detect import Finder
-from dolor.vision.fitting import Fitter
-from dolor.vision.texture import aligned_face, lbp_histogram
+from dolor.core.bundle.codec import load_bundle
+from dolor.core.records import Frame, Image
+from dolor.core.settings import VisionSettings
+from dolor.core.vision import names
+from dolor.core.vision.channel import Face
+from dolor.core.vision.detect import Finder
+from dolor.core.vision.fitting import Fitter
+from dolor.core.vision.texture import aligned_face, lbp_histogram
+from dolor.demo.simulation.patient import SensorNoise
+from dolor.replay.readers import open_recording
 from dolor_models import HAAR_CASCADE
-from dolor_tools.accuracy.portraits import unseen_rows
-from dolor_tools.accuracy.stills import Staging, fit_to_frame
-from dolor_tools.accuracy.videos import Trial, auc_of
 from dolor_tools.bench.inputs import make_inputs
 from dolor_tools.bench.stages import mean_cpu_s
-from dolor_tools.evaluation.live import run_live
-from dolor_tools.evaluation.metrics import auc_over_people
-from dolor_tools.evaluation.summary import all_labels
-from dolor_tools.evaluation.tables import Table, interval
-from dolor_tools.pages import print_tables, write_option
-from dolor_tools.public_data import data_argument
-from dolor_tools.training.corpus import default_cache
-from dolor_tools.training.examples import gather_examples
-from dolor_tools.training.workers import workers
+from dolor_tools.data.corpus import default_cache
+from dolor_tools.data.examples import gather_examples
+from dolor_tools.data.public import data_argument
+from dolor_tools.data.workers import workers
+from dolor_tools.evaluate.summary import all_labels
+from dolor_tools.measure.live import run_live
+from dolor_tools.measure.metrics import auc_over_people
+from dolor_tools.measure.pages import print_tables, write_option
+from dolor_tools.measure.tables import Table, interval
+from dolor_tools.shipped.accuracy.portraits import unseen_rows
+from dolor_tools.shipped.accuracy.stills import Staging, fit_to_frame
+from dolor_tools.shipped.accuracy.videos import Trial, auc_of
 
 LIGHTS = {"0.08 of the light": 0.08, "0.15": 0.15, "As taken": 1.0, "Twice, clipped": 2.0}
 

@@ -9,12 +9,12 @@ import click
 import cv2
 import numpy as np
 
-from dolor.bundle import load_bundle
-from dolor.records import WINDOW_S, Frame
-from dolor.simulation.patient import SimulatedPatient
-from dolor.simulation.signals import SimulatedSignals
-from dolor_tools.datasets import load_dataset
-from dolor_tools.training.corpus import extract_corpus
+from dolor.core.bundle.codec import load_bundle
+from dolor.core.records import WINDOW_S, Frame
+from dolor.demo.simulation.patient import SimulatedPatient
+from dolor.demo.simulation.signals import SimulatedSignals
+from dolor_tools.data.corpus import extract_corpus
+from dolor_tools.data.importers import load_dataset
 
 BIOVID_CLIPS = 8700
 CORES = 2

@@ -13,8 +13,8 @@ import click
 import cv2
 import numpy as np
 
-from dolor.records import Frame, SignalBlock
-from dolor.simulation.patient import FRAMES_PER_S, HEIGHT_PX, WIDTH_PX, SimulatedPatient
+from dolor.core.records import Frame, SignalBlock
+from dolor.demo.simulation.patient import FRAMES_PER_S, HEIGHT_PX, WIDTH_PX, SimulatedPatient
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 SECONDS = 60

@@ -13,8 +13,8 @@ import numpy as np
 import pyedflib.highlevel
 import wfdb
 
-from dolor.records import SIGNALS
-from dolor.simulation.signals import SimulatedSignals
+from dolor.core.records import SIGNALS
+from dolor.demo.simulation.signals import SimulatedSignals
 from dolor_tools.bench.processes import run_measured
 
 RATE_HZ, LONGER = 512, 10

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import click
 
-from dolor.bundle import load_bundle
-from tests.agents import Agents, results_of
-from tests.broker import Broker, wait_until
-from tests.updating import make_bundle, stump
+from dolor.core.bundle.codec import load_bundle
+from tests.support.agents import Agents, results_of
+from tests.support.broker import Broker, wait_until
+from tests.support.updating import make_bundle, stump
 
 
 @click.command()

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import click
 
-from dolor.recordings.writer import RecordingWriter
-from dolor.simulation.patient import SimulatedPatient
+from dolor.demo.simulation.patient import SimulatedPatient
+from dolor.device.recording import RecordingWriter
 
 SECONDS = 62
 MAX_SCORE_GAP = 0.1

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from dolor_tools.default.eda_head import build_eda_head
-from dolor_tools.public_data import data_argument
+from dolor_tools.data.public import data_argument
+from dolor_tools.shipped.eda_head import build_eda_head
 
 
 @click.command(help=__doc__)

@@ -15,11 +15,11 @@ from statistics import median
 import click
 import psutil
 
-from dolor.ward.database import Database
-from dolor.ward.rows import Alert, Entry, Event, Row, Span, Stay
-from tests.broker import Broker
-from tests.browsers import launched, signed_in_page
-from tests.wards import WardProcess, ward_client
+from dolor_ward.database import Database
+from dolor_ward.rows import Alert, Entry, Event, Row, Span, Stay
+from tests.support.broker import Broker
+from tests.support.browsers import launched, signed_in_page
+from tests.support.wards import WardProcess, ward_client
 
 ALARM_EVERY_S = 7200
 REPEATS = 9

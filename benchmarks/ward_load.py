@@ -26,16 +26,17 @@ import psutil
 from paho.mqtt.client import Client
 
 from benchmarks.ward_history import fill
-from dolor.config.delivery import AlarmSettings, MqttSettings
-from dolor.messages import Acknowledge, AssessmentMessage, StatusMessage, encode
-from dolor.mqtt.connect import make_client
-from dolor.mqtt.delivery import HEARTBEAT_S
-from dolor.mqtt.topics import ASSESSMENT, STATUS, topic
-from dolor.records import SENSORS, Assessment
-from tests.beds import ScriptedBed, alerts_in
-from tests.broker import Broker
-from tests.browsers import launched, signed_in_page
-from tests.wards import WardProcess, ward_client
+from dolor.core.records import SENSORS, Assessment
+from dolor.core.settings import AlarmSettings
+from dolor.device.mqtt.delivery import HEARTBEAT_S
+from dolor.protocol.connect import make_client
+from dolor.protocol.messages import Acknowledge, AssessmentMessage, StatusMessage, encode
+from dolor.protocol.settings import MqttSettings
+from dolor.protocol.topics import ASSESSMENT, STATUS, topic
+from tests.support.beds import ScriptedBed, alerts_in
+from tests.support.broker import Broker
+from tests.support.browsers import launched, signed_in_page
+from tests.support.wards import WardProcess, ward_client
 
 AGENTS = 50
 EPISODE_EVERY_S, ANSWER_AFTER_S = 10, 5

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from dolor.errors import InputError, opencv_fix
+from dolor.core.errors import InputError, opencv_fix
 
 _EXTRA_OF_MODULE = {
     "amqtt": "demo",

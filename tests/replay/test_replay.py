@@ -10,17 +10,17 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from dolor.bed import Bed
-from dolor.bundle import Bundle, Manifest, load_bundle, save_bundle
 from dolor.cli import main
 from dolor.config import Config
-from dolor.features import FEATURE_NAMES
-from dolor.heads import Head, HeadSpec
-from dolor.heads.forest import Forest
-from dolor.messages import encode
-from dolor.recordings import open_recording
-from dolor.recordings.writer import RecordingWriter
-from tests.miniatures import body_signals, picture, write_video
+from dolor.core.bundle.codec import Bundle, Manifest, load_bundle, save_bundle
+from dolor.core.features import FEATURE_NAMES
+from dolor.core.heads.forest import Forest
+from dolor.core.heads.head import Head, HeadSpec
+from dolor.device.bed import Bed
+from dolor.device.recording import RecordingWriter
+from dolor.protocol.messages import encode
+from dolor.replay.readers import open_recording
+from tests.support.miniatures import body_signals, picture, write_video
 
 DOLOR = [sys.executable, "-m", "dolor", "replay"]
 SECONDS = 80

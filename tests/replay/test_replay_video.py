@@ -5,16 +5,16 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from dolor.bed import Bed
-from dolor.bundle import load_bundle
 from dolor.cli import main
 from dolor.config import Config
-from dolor.features import FEATURE_NAMES, named_features
-from dolor.recordings.writer import RecordingWriter
-from dolor.records import Frame
-from dolor.simulation.patient import FRAMES_PER_S, SimulatedPatient
-from tests.miniatures import write_video
+from dolor.core.bundle.codec import load_bundle
+from dolor.core.features import FEATURE_NAMES, named_features
+from dolor.core.records import Frame
+from dolor.demo.simulation.patient import FRAMES_PER_S, SimulatedPatient
+from dolor.device.bed import Bed
+from dolor.device.recording import RecordingWriter
 from tests.replay.test_replay import records, replay
+from tests.support.miniatures import write_video
 
 SCRIPT = (("calm", 36), ("pain", 20))
 

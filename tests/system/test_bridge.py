@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from tests.beds import ScriptedBed, alerts_in
-from tests.broker import Broker, wait_until
-from tests.wards import running_ward
+from tests.support.beds import ScriptedBed, alerts_in
+from tests.support.broker import Broker, wait_until
+from tests.support.wards import running_ward
 
 EXAMPLE = Path(__file__).parents[2] / "docs" / "bridge.example.conf"
 HOSPITAL_RULES = """

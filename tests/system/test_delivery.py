@@ -12,10 +12,10 @@ import jsonschema
 import psutil
 import pytest
 
-from dolor import messages
-from dolor.mqtt import delivery, link, schemas
-from tests.beds import ScriptedBed, alerts_in
-from tests.broker import Broker, wait_until
+from dolor.device.mqtt import delivery, link
+from dolor.protocol import messages, schemas
+from tests.support.beds import ScriptedBed, alerts_in
+from tests.support.broker import Broker, wait_until
 
 ROOT = Path(__file__).parents[2]
 COMMANDS = "dolor/bed1/command"

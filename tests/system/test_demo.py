@@ -5,10 +5,10 @@ import sys
 import numpy as np
 from rich.console import Console
 
+from dolor.core.records import Frame
+from dolor.demo.simulation.patient import SimulatedPatient
 from dolor.demo.views import LiveView
-from dolor.records import Frame
-from dolor.simulation.patient import SimulatedPatient
-from tests.beds import ScriptedBed
+from tests.support.beds import ScriptedBed
 
 
 def demo(*options):

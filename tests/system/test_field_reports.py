@@ -11,12 +11,12 @@ import time
 import numpy as np
 import pytest
 
-from dolor.bed import clock
-from dolor.mqtt.outbox import Outbox
-from dolor.simulation.signals import SimulatedSignals
-from tests.beds import ScriptedBed
+from dolor.demo.simulation.signals import SimulatedSignals
+from dolor.device.bed import clock
+from dolor.device.mqtt.outbox import Outbox
+from tests.device.mqtt.test_outbox import DAMAGE, full_disk
+from tests.support.beds import ScriptedBed
 from tests.system.test_delivery import python, raise_pain
-from tests.unit.test_outbox import DAMAGE, full_disk
 
 RATE_HZ = 256
 NOISE_MV = np.random.default_rng(0).normal(0, 0.004, 20 * RATE_HZ)

@@ -4,10 +4,10 @@ import json
 import subprocess
 import sys
 
-from dolor.bundle import save_bundle
-from dolor.recordings.writer import RecordingWriter
-from dolor.records import Window
-from tests.beds import READINGS, stump_bundle
+from dolor.core.bundle.codec import save_bundle
+from dolor.core.records import Window
+from dolor.device.recording import RecordingWriter
+from tests.support.beds import READINGS, stump_bundle
 
 SCRIPT = (("calm", 35), ("pain", 15), ("calm", 30), ("pain", 15), ("calm", 30), ("absent", 70))
 CALM_TO_THE_END = ("calm", 6000)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from dolor.bundle import load_bundle
-from tests.agents import Agents, results_of
-from tests.broker import wait_until
-from tests.miniatures import make_plain
-from tests.updating import ALWAYS, make_bundle, run, stump
+from dolor.core.bundle.codec import load_bundle
+from tests.support.agents import Agents, results_of
+from tests.support.broker import wait_until
+from tests.support.miniatures import make_plain
+from tests.support.updating import ALWAYS, make_bundle, run, stump
 
 MANUAL = Path(__file__).parents[2] / "docs" / "models.md"
 

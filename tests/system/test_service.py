@@ -13,10 +13,10 @@ import uuid
 import psutil
 import pytest
 
-from dolor.simulation.patient import SimulatedPatient
-from tests.broker import free_port, wait_until
-from tests.fakes.rig import PICAMERA, Rig, plain_scene
-from tests.unit.test_cameras import is_alive
+from dolor.demo.simulation.patient import SimulatedPatient
+from tests.device.hardware.test_cameras import is_alive
+from tests.support.broker import free_port, wait_until
+from tests.support.fakes.rig import PICAMERA, Rig, plain_scene
 
 ALL_OK = dict.fromkeys(("face", "eda", "ecg", "emg"), "ok")
 

@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from tests import killing
-from tests.updating import Device, Service, make_bundle
+from tests.support import killing
+from tests.support.updating import Device, Service, make_bundle
 
 
 def before(stage: str, device: Device) -> None:

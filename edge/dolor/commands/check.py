@@ -10,15 +10,16 @@ from pathlib import Path
 import click
 import msgspec
 
-from dolor.config import Config
-from dolor.errors import InputError
-from dolor.pipeline import Pipeline
-from dolor.service.check import Finding, board, judge
-from dolor.service.check.broker import check_broker
-from dolor.service.check.mounting import Observation
-from dolor.service.feed import open_feed, require_sensor
-from dolor.service.process import CONFIG_OPTION, enter_config
-from dolor.updates.store import Store
+from dolor.config import Config, load_config
+from dolor.core.errors import InputError
+from dolor.core.pipeline import Pipeline
+from dolor.device.check import board
+from dolor.device.check.broker import check_broker
+from dolor.device.check.findings import Finding, judge
+from dolor.device.check.mounting import Observation
+from dolor.device.feed import open_feed, require_sensor
+from dolor.device.process import CONFIG_OPTION
+from dolor.device.updates.store import Store
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 
@@ -41,7 +42,7 @@ def command(config_path: Path, seconds: int, preview: bool, as_json: bool) -> No
     fails.
     """
     logging.getLogger("dolor").setLevel(logging.ERROR)  # the findings say it all
-    config = enter_config(config_path)
+    config = load_config(config_path)
     require_sensor(config, config_path)
     if preview and config.camera is None:
         raise InputError(f"{config_path}: --preview needs a [camera] table")
@@ -89,7 +90,7 @@ def _findings(config: Config, path: Path, seconds: int, preview: bool) -> Iterat
 
 
 def _aim(config: Config, path: Path, pipeline: Pipeline) -> None:
-    from dolor.service.check.preview import open_preview
+    from dolor.device.check.preview import open_preview
 
     with open_feed(config, path) as feed, open_preview() as show:
         before = signal.signal(signal.SIGINT, lambda *_: feed.stop())

@@ -7,15 +7,15 @@ from pathlib import Path
 import click
 import msgspec
 
-from dolor.bundle import archive
-from dolor.config import Config
-from dolor.errors import InputError
-from dolor.service.process import CONFIG_OPTION, enter_config
-from dolor.updates.install import install
-from dolor.updates.protocol import report_of
-from dolor.updates.state import State
-from dolor.updates.store import Store
-from dolor.updates.verdict import describe
+from dolor.config import Config, load_config
+from dolor.core.bundle import archive
+from dolor.core.errors import InputError
+from dolor.device.process import CONFIG_OPTION
+from dolor.device.updates.install import install
+from dolor.device.updates.store import Store
+from dolor.protocol.models import State
+from dolor.protocol.orders import report_of
+from dolor.protocol.verdict import describe
 
 
 @click.group()
@@ -31,7 +31,7 @@ def command() -> None:
 def install_command(bundle: Path, config_path: Path, hold: bool, allow_older: bool) -> None:
     """Check a signed bundle and run it in shadow. It takes over if that run goes well."""
     content = archive.read_file(bundle)
-    config = enter_config(config_path)
+    config = load_config(config_path)
     store = _own_store(config)
     install(content, str(bundle), store, config, "hold" if hold else "after_shadow", allow_older)
     _show(store.read())
@@ -42,7 +42,7 @@ def install_command(bundle: Path, config_path: Path, hold: bool, allow_older: bo
 @click.option("--json", "as_json", is_flag=True, help="Print the report that MQTT carries.")
 def status(config_path: Path, as_json: bool) -> None:
     """Show both slots, the shadow run and the last change."""
-    store = _store(enter_config(config_path))
+    store = _store(load_config(config_path))
     state = store.read()
     running, fault = store.first_sound(state)[1:]
     if as_json:
@@ -89,7 +89,7 @@ def _own_store(config: Config) -> Store:
 
 
 def _change(config_path: Path, change: Callable[[State], None]) -> None:
-    with _own_store(enter_config(config_path)).edit() as state:
+    with _own_store(load_config(config_path)).edit() as state:
         change(state)
     _show(state)
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from dolor.recordings.options import SECONDS_PER_UNIT, ReadOptions
-from dolor.records import SIGNALS, Signal
+from dolor.core.records import SIGNALS, Signal
+from dolor.replay.readers.options import SECONDS_PER_UNIT, ReadOptions
 
 
 class Number(click.FloatRange):

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import click
 
-from dolor.bed import Bed
-from dolor.bundle import load_bundle
-from dolor.messages import encode
-from dolor.recordings.writer import RecordingWriter
-from dolor.records import Tick
-from dolor.service.feed import is_stand_in, open_feed
-from dolor.service.process import CONFIG_OPTION, enter_config, on_stop_signal, set_up_log
+from dolor.config import load_config
+from dolor.core.bundle.codec import load_bundle
+from dolor.core.records import Tick
+from dolor.device.bed import Bed
+from dolor.device.feed import is_stand_in, open_feed
+from dolor.device.process import CONFIG_OPTION, on_stop_signal, set_up_log
+from dolor.device.recording import RecordingWriter
+from dolor.protocol.messages import encode
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ def command(
     """
     set_up_log()
     out, model = out.absolute(), load_bundle(bundle)
-    config = enter_config(config_path)
+    config = load_config(config_path)
     # A fresh bed that takes no commands is what a replay starts from, so the two agree.
     with (
         open_feed(config, config_path) as feed,

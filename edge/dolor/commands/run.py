@@ -4,9 +4,10 @@ from pathlib import Path
 
 import click
 
-from dolor.service.feed import open_feed
-from dolor.service.monitor import Monitor
-from dolor.service.process import CONFIG_OPTION, enter_config, on_stop_signal, set_up_log
+from dolor.config import load_config
+from dolor.device.agent import Monitor
+from dolor.device.feed import open_feed
+from dolor.device.process import CONFIG_OPTION, on_stop_signal, set_up_log
 
 
 @click.command()
@@ -15,7 +16,7 @@ from dolor.service.process import CONFIG_OPTION, enter_config, on_stop_signal, s
 def command(config_path: Path, verbose: bool) -> None:
     """Monitor a bed until stopped with SIGTERM or Ctrl-C."""
     set_up_log(verbose)
-    config = enter_config(config_path)
+    config = load_config(config_path)
     with open_feed(config, config_path) as feed:
         on_stop_signal(feed.stop)
         with Monitor(config, feed) as monitor:

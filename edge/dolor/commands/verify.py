@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from dolor.bundle import archive, blaming, decode_bundle, signing
-from dolor.bundle.vectors import run_vectors
-from dolor.config import Config
-from dolor.service.process import enter_config
-from dolor.updates.install import examine
-from dolor.updates.selftest import check_face_model
-from dolor.updates.store import Store
+from dolor.config import Config, load_config
+from dolor.core.bundle import archive, signing
+from dolor.core.bundle.codec import as_input_error, decode_bundle
+from dolor.core.bundle.vectors import run_vectors
+from dolor.device.updates.install import examine
+from dolor.device.updates.selftest import check_face_model
+from dolor.device.updates.store import Store
 
 PATH = click.Path(path_type=Path)
 
@@ -28,11 +28,11 @@ def command(bundle_path: Path, trust: tuple[Path, ...], config_path: Path | None
     """Check a bundle as the device does: its signature, its contents, then its test vectors."""
     content = archive.read_file(bundle_path)
     trusted = signing.read_trusted_keys(trust)
-    config = enter_config(config_path) if config_path else Config()
+    config = load_config(config_path) if config_path else Config()
     if not (trust or config.models.trusted_keys):
         raise click.UsageError("give --trust KEY.pub, or a --config that lists trusted_keys")
     trusted |= signing.read_trusted_keys(config.models.trusted_keys)
-    with blaming(bundle_path):
+    with as_input_error(bundle_path):
         key = signing.check_signature(content, trusted)
         if config_path is None:
             bundle = decode_bundle(content)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from amqtt.broker import Broker
 
-from dolor.config.delivery import MqttSettings
+from dolor.protocol.settings import MqttSettings
 
 _PATIENCE_S = 30
 

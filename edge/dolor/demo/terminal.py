@@ -9,18 +9,25 @@ from contextlib import closing
 
 from paho.mqtt.client import MQTTMessage
 
-from dolor.bed import Bed, BedMessage
-from dolor.bundle import load_bundle
 from dolor.config import Config
-from dolor.config.bed import BedSettings
-from dolor.config.delivery import MqttSettings
+from dolor.core.bundle.codec import load_bundle
+from dolor.core.records import Frame
+from dolor.core.settings import BedSettings
 from dolor.demo.broker import embedded_broker
+from dolor.demo.simulation.patient import DEMO_SCRIPT, SimulatedPatient
 from dolor.demo.views import View
-from dolor.messages import Acknowledge, AlertMessage, AssessmentMessage, Received, decode, encode
-from dolor.mqtt import topics
-from dolor.mqtt.connect import make_client
-from dolor.records import Frame
-from dolor.simulation.patient import DEMO_SCRIPT, SimulatedPatient
+from dolor.device.bed import Bed, BedMessage
+from dolor.protocol import topics
+from dolor.protocol.connect import make_client
+from dolor.protocol.messages import (
+    Acknowledge,
+    AlertMessage,
+    AssessmentMessage,
+    Received,
+    decode,
+    encode,
+)
+from dolor.protocol.settings import MqttSettings
 
 BED = "demo"
 SCRIPT_S = sum(seconds for _, seconds in DEMO_SCRIPT)
@@ -82,7 +89,7 @@ class Nurse:
 
 def run_demo(view: View, seconds: float | None) -> None:
     """Play `seconds` of the script at full speed or, given None, all of it at a pace to watch."""
-    logging.getLogger("dolor.bed").setLevel(logging.WARNING)  # the view says who answered
+    logging.getLogger("dolor.device.bed").setLevel(logging.WARNING)  # the view says who answered
     patient = SimulatedPatient()
     bundle = load_bundle()
     with embedded_broker() as settings, closing(Nurse(settings)) as nurse:

@@ -12,9 +12,9 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from dolor.bed import BedMessage
-from dolor.messages import AlertMessage, AssessmentMessage, encode
-from dolor.records import Frame, Image
+from dolor.core.records import Frame, Image
+from dolor.device.bed import BedMessage
+from dolor.protocol.messages import AlertMessage, AssessmentMessage, encode
 
 TITLE = "dolor demo: a SIMULATED patient"
 CAVEAT = "A drawn face shows how dolor works. It is no evidence of accuracy."

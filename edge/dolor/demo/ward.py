@@ -17,23 +17,23 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from dolor.bed import Bed
-from dolor.bundle import Bundle, load_bundle
 from dolor.config import Config
-from dolor.config.bed import BedSettings
-from dolor.config.delivery import MqttSettings
+from dolor.core.bundle.codec import Bundle, load_bundle
+from dolor.core.profiles import ProfileName
+from dolor.core.records import Tick
+from dolor.core.settings import BedSettings
 from dolor.demo.broker import embedded_broker
-from dolor.messages import Care, ConfirmBaseline, encode
-from dolor.profiles import ProfileName
-from dolor.records import Tick
-from dolor.simulation.patient import Script, SimulatedPatient
-from dolor.ward.accounts import User
-from dolor.ward.database import Database
-from dolor.ward.server import Server
-from dolor.ward.settings import ServerSettings, WardConfig, WardSettings
-from dolor.ward.station import Station
-from dolor.ward.web.app import make_app
-from dolor.ward.web.people import welcome
+from dolor.demo.simulation.patient import Script, SimulatedPatient
+from dolor.device.bed import Bed
+from dolor.protocol.messages import Care, ConfirmBaseline, encode
+from dolor.protocol.settings import MqttSettings
+from dolor_ward.accounts import User
+from dolor_ward.database import Database
+from dolor_ward.server import Server
+from dolor_ward.settings import ServerSettings, WardConfig, WardSettings
+from dolor_ward.station import Station
+from dolor_ward.web.app import make_app
+from dolor_ward.web.people import welcome
 
 HEAD_START_S = 35  # run flat out, so that nobody waits for a dozen baselines
 CONFIRM_AT_S = 33
@@ -70,7 +70,7 @@ def run_ward_demo(
     seconds: float | None = None, port: int = 8470, beds: int = 12, open_browser: bool = True
 ) -> None:
     """Serve until interrupted, or for `seconds` of the patients' time. Nothing is kept."""
-    for name in ("dolor.bed", "dolor.ward"):  # the page says it all
+    for name in ("dolor.device.bed", "dolor_ward"):  # the page says it all
         logging.getLogger(name).setLevel(logging.WARNING)
     names = {f"bed{number}": f"Bed {number}" for number in range(1, beds + 1)}
     with ExitStack() as stack, suppress(KeyboardInterrupt):

@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 import soxr
 
-from dolor.errors import InputError
-from dolor.recordings import read_signal_blocks
-from dolor.records import SIGNALS, Floats
-from dolor.simulation.patient import SensorNoise, placement, portrait, scene
-from dolor.simulation.signals import SimulatedSignals
-from dolor_tools.accuracy.stills import fit_to_frame, write_video
+from dolor.core.errors import InputError
+from dolor.core.records import SIGNALS, Floats
+from dolor.demo.simulation.patient import SensorNoise, placement, portrait, scene
+from dolor.demo.simulation.signals import SimulatedSignals
+from dolor.replay.readers import read_signal_blocks
+from dolor_tools.shipped.accuracy.stills import fit_to_frame, write_video
 
 FRAMES_PER_S, RATE_HZ, LONGER = 15, 512, 10
 _FIT = "fps=15,scale=320:240:force_original_aspect_ratio=decrease,pad=320:240:-1:-1:gray"

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dolor.errors import InputError
+from dolor.core.errors import InputError
 
 # Linux carries a parent's peak memory into its child's, so a tiny process does the starting.
 _LAUNCHER = """

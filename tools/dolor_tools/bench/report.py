@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from dolor.bundle import load_bundle
+from dolor.core.bundle.codec import load_bundle
 from dolor_tools.bench.inputs import FRAMES_PER_S, LONGER, Inputs
 from dolor_tools.bench.processes import dolor_cost, run_peer
 from dolor_tools.bench.stages import time_forests, time_networks, time_stages
-from dolor_tools.evaluation.tables import NONE, Table
+from dolor_tools.measure.tables import NONE, Table
 
 _PEER_STAGES = {
     "decode": "Reading video and signals (peer: video only)",

@@ -10,16 +10,16 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from sklearn.ensemble import RandomForestClassifier
 
-from dolor.bundle import Bundle
-from dolor.config.bed import VisionSettings
-from dolor.features import FeatureExtractor
-from dolor.pipeline.scoring import Scorer
-from dolor.recordings import open_recording
-from dolor.records import SENSORS, Frame, Sample, Tick, Window
-from dolor.simulation.patient import portrait
-from dolor.vision.layout import CROP_PX
-from dolor.vision.networks import LandmarkNetwork
-from dolor_tools.export import export_forest
+from dolor.core.bundle.codec import Bundle
+from dolor.core.features import FeatureExtractor
+from dolor.core.records import SENSORS, Frame, Sample, Tick, Window
+from dolor.core.scoring import Scorer
+from dolor.core.settings import VisionSettings
+from dolor.core.vision.layout import CROP_PX
+from dolor.core.vision.networks import LandmarkNetwork
+from dolor.demo.simulation.patient import portrait
+from dolor.replay.readers import open_recording
+from dolor_tools.train.export import export_forest
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from dolor.bundle import load_bundle
-from dolor_tools.accuracy.report import accuracy_tables
-from dolor_tools.accuracy.videos import SET_ASIDE, Trial
-from dolor_tools.pages import print_tables, write_option
-from dolor_tools.public_data import data_argument
-from dolor_tools.training.corpus import default_cache
-from dolor_tools.training.workers import workers
+from dolor.core.bundle.codec import load_bundle
+from dolor_tools.data.corpus import default_cache
+from dolor_tools.data.public import data_argument
+from dolor_tools.data.workers import workers
+from dolor_tools.measure.pages import print_tables, write_option
+from dolor_tools.shipped.accuracy.report import accuracy_tables
+from dolor_tools.shipped.accuracy.videos import SET_ASIDE, Trial
 
 
 @click.command()

@@ -7,10 +7,10 @@ from statistics import median
 
 import click
 
-from dolor.biosignals.beats import MIN_RATE_HZ, find_beats
 from dolor.commands.read_options import with_read_options
-from dolor.errors import InputError
-from dolor.recordings import ReadOptions, read_signal_blocks
+from dolor.core.biosignals.beats import MIN_RATE_HZ, find_beats
+from dolor.core.errors import InputError
+from dolor.replay.readers import ReadOptions, read_signal_blocks
 
 
 @click.command("beats")

@@ -7,7 +7,7 @@ import click
 
 from dolor_tools.bench.inputs import make_inputs
 from dolor_tools.bench.report import benchmark
-from dolor_tools.pages import print_tables, write_option
+from dolor_tools.measure.pages import print_tables, write_option
 
 
 @click.command()

@@ -10,13 +10,14 @@ from typing import Any
 
 import click
 
-from dolor.bundle import archive, blaming, decode_bundle, signing
-from dolor.bundle.trailer import read_trailer
-from dolor.config.bed import BED_ID_PATTERN
-from dolor.errors import InputError
-from dolor_tools.contents import printable
-from dolor_tools.fleet import Fleet, broker_options, broker_settings
-from dolor_tools.rollout import Plan, Rollout
+from dolor.core.bundle import archive, signing
+from dolor.core.bundle.codec import as_input_error, decode_bundle
+from dolor.core.bundle.trailer import read_trailer
+from dolor.core.errors import InputError
+from dolor.core.settings import BED_ID_PATTERN
+from dolor_tools.fleet.beds import Fleet, broker_options, broker_settings
+from dolor_tools.fleet.contents import printable
+from dolor_tools.fleet.rollout import Plan, Rollout
 
 LISTEN_S = 0.5
 SECONDS = click.FloatRange(min=0)
@@ -70,7 +71,7 @@ def command(
     status is 0 if every bed is done, and 1 if one is not.
     """
     content = archive.read_file(bundle_path)
-    with blaming(bundle_path):
+    with as_input_error(bundle_path):
         trailer = read_trailer(content)
         signing.check_signature(content, {trailer.public_key} if trailer else ())
         personal_bed = decode_bundle(content).manifest.personal_bed

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from dolor_tools.contents import describe_bundle, flatten, is_headline, printable
+from dolor_tools.fleet.contents import describe_bundle, flatten, is_headline, printable
 
 MAX_NAMES_LISTED = 4
 _ABSENT = "(absent)"

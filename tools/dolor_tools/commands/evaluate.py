@@ -10,21 +10,21 @@ from typing import Any
 
 import click
 
-from dolor.bundle import load_bundle
-from dolor.config.bed import VisionSettings
+from dolor.core.bundle.codec import load_bundle
+from dolor.core.settings import VisionSettings
+from dolor.core.vision.records import FaceModel
 from dolor.files import write_atomically
-from dolor.vision.records import FaceModel
-from dolor_tools.datasets import Dataset, Row
-from dolor_tools.evaluation.classifiers import compare_classifiers, histogram_calls
-from dolor_tools.evaluation.left_out import leave_each_out
-from dolor_tools.evaluation.live import run_live
-from dolor_tools.evaluation.summary import FORMAT_VERSION, summarise
-from dolor_tools.evaluation.tables import evaluation_tables
-from dolor_tools.evaluation.werner import werner_tables
-from dolor_tools.training import options
-from dolor_tools.training.corpus import extract_corpus
-from dolor_tools.training.examples import Examples, gather_examples
-from dolor_tools.training.heads import trainable_sets
+from dolor_tools.commands import options
+from dolor_tools.data.corpus import extract_corpus
+from dolor_tools.data.examples import Examples, gather_examples
+from dolor_tools.data.importers import Dataset, Row
+from dolor_tools.evaluate.classifiers import compare_classifiers, histogram_calls
+from dolor_tools.evaluate.left_out import leave_each_out
+from dolor_tools.evaluate.summary import FORMAT_VERSION, summarise
+from dolor_tools.evaluate.werner import werner_tables
+from dolor_tools.measure.live import run_live
+from dolor_tools.measure.tables import evaluation_tables
+from dolor_tools.train.heads import trainable_sets
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +110,7 @@ def command(
     else:
         click.echo("\n\n".join(table.text() for table in evaluation_tables(results)))
     if report:
-        from dolor_tools.evaluation.report import render_report
+        from dolor_tools.evaluate.report import render_report
 
         write_atomically(report, render_report(results, outcomes, curves).encode())
         log.info("wrote %s", report)

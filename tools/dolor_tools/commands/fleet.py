@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 import msgspec
 
-from dolor.updates.protocol import Report
-from dolor.updates.verdict import describe
-from dolor_tools.contents import printable
-from dolor_tools.fleet import BedView, Fleet, broker_options, broker_settings
+from dolor.protocol.orders import Report
+from dolor.protocol.verdict import describe
+from dolor_tools.fleet.beds import BedView, Fleet, broker_options, broker_settings
+from dolor_tools.fleet.contents import printable
 
 
 @click.command()

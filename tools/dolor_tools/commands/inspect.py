@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from dolor_tools.contents import describe_bundle, flatten, is_headline, printable
+from dolor_tools.fleet.contents import describe_bundle, flatten, is_headline, printable
 
 MAX_INPUTS_LISTED = 4
 

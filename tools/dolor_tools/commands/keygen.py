@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from dolor.bundle.signing import generate_key, key_id
+from dolor.core.bundle.signing import generate_key, key_id
 
 
 @click.command()

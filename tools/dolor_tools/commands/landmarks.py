@@ -7,9 +7,9 @@ import click
 import cv2
 import numpy as np
 
-from dolor.bundle import load_bundle
-from dolor.errors import InputError
-from dolor.vision.still import StillReader
+from dolor.core.bundle.codec import load_bundle
+from dolor.core.errors import InputError
+from dolor.core.vision.still import StillReader
 
 
 @click.command()

@@ -11,16 +11,16 @@ from typing import Any
 import click
 import msgspec
 
-from dolor.bundle import load_bundle, save_bundle
-from dolor.bundle.manifest import STAY_PATTERN, TrainingData
-from dolor.config.bed import BED_ID_PATTERN
-from dolor.errors import InputError
-from dolor_tools.evaluation.tables import Table, interval
-from dolor_tools.training import options
-from dolor_tools.training.card import held_out_results, model_card
-from dolor_tools.training.corpus import extract_corpus
-from dolor_tools.training.personal import personalise
-from dolor_tools.training.thresholds import Goals
+from dolor.core.bundle.codec import load_bundle, save_bundle
+from dolor.core.bundle.manifest import STAY_PATTERN, TrainingData
+from dolor.core.errors import InputError
+from dolor.core.settings import BED_ID_PATTERN
+from dolor_tools.commands import options
+from dolor_tools.data.corpus import extract_corpus
+from dolor_tools.measure.tables import Table, interval
+from dolor_tools.train.card import held_out_results, model_card
+from dolor_tools.train.personal import personalise
+from dolor_tools.train.thresholds import Goals
 
 log = logging.getLogger(__name__)
 

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import click
 
-from dolor.bundle import archive, blaming, decode_bundle, signing
-from dolor.bundle.trailer import read_trailer
-from dolor.bundle.vectors import run_vectors
+from dolor.core.bundle import archive, signing
+from dolor.core.bundle.codec import as_input_error, decode_bundle
+from dolor.core.bundle.trailer import read_trailer
+from dolor.core.bundle.vectors import run_vectors
 from dolor.files import write_atomically
 
 
@@ -17,7 +18,7 @@ def command(bundle_path: Path, key_path: Path) -> None:
     """Sign a sound bundle in place. Any signature that it had is replaced."""
     key = signing.read_private_key(key_path)
     content = archive.read_file(bundle_path)
-    with blaming(bundle_path):
+    with as_input_error(bundle_path):
         if earlier := read_trailer(content):  # a new signature must not hide a change
             signing.check_signature(content, {earlier.public_key})
         bundle = decode_bundle(content)

@@ -8,15 +8,15 @@ from typing import Any, get_args
 
 import click
 
-from dolor.bundle import Bundle, Manifest, load_bundle, save_bundle
-from dolor.bundle.manifest import TrainingData
-from dolor.errors import InputError
-from dolor.profiles import ProfileName
-from dolor_tools.training import options
-from dolor_tools.training.card import heads_table, held_out_results, model_card
-from dolor_tools.training.corpus import extract_corpus
-from dolor_tools.training.examples import gather_examples
-from dolor_tools.training.heads import fit_heads, trainable_sets, tune
+from dolor.core.bundle.codec import Bundle, Manifest, load_bundle, save_bundle
+from dolor.core.bundle.manifest import TrainingData
+from dolor.core.errors import InputError
+from dolor.core.profiles import ProfileName
+from dolor_tools.commands import options
+from dolor_tools.data.corpus import extract_corpus
+from dolor_tools.data.examples import gather_examples
+from dolor_tools.train.card import heads_table, held_out_results, model_card
+from dolor_tools.train.heads import fit_heads, trainable_sets, tune
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,0 @@
-"""Assessments in, alarm events out. No clock and no I/O: time is the assessments' own."""
-
-from dolor.alerts.policy import AlertPolicy
-from dolor.alerts.state import Alarm, AlarmState
-
-__all__ = ["Alarm", "AlarmState", "AlertPolicy"]

@@ -1,0 +1,163 @@
+"""`dolor replay`."""
+
+import dataclasses
+import logging
+import re
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from dolor.commands.read_options import Number, with_read_options
+from dolor.config import Config, load_config
+from dolor.core.bundle.codec import load_bundle
+from dolor.core.errors import InputError
+from dolor.core.profiles import PROFILES, ProfileName
+from dolor.core.records import Frame, Sample, SignalBlock, Window
+from dolor.core.settings import BED_ID_PATTERN
+from dolor.device.bed import Bed, BedMessage
+from dolor.protocol.messages import AlertMessage, encode
+from dolor.replay.readers import ReadOptions, open_recording, read_windows, stored
+from dolor.replay.readers.track import MAX_GAP_S
+from dolor.replay.summary import Summary, alert_line
+
+# Files are checked where they are opened, which gives one line and the true cause.
+_PATH = click.Path(path_type=Path, readable=False)
+
+log = logging.getLogger(__name__)
+
+
+@click.command("replay")
+@click.option("--video", type=_PATH, help="A video, a still, or a folder of pictures.")
+@click.option("--signals", type=_PATH, multiple=True, help="A signal file. May be repeated.")
+@click.option("--recording", type=_PATH, help="A folder from dolor record, in place of those.")
+@click.option("--json", "as_json", is_flag=True, help="Print each assessment and alert as JSON.")
+@click.option("--features", is_flag=True, help="Add every feature to each assessment.")
+@click.option("--annotate", type=_PATH, help="Draw landmarks, state and score into this .mp4.")
+@click.option("--bundle", type=_PATH, help="In place of the default model.")
+@click.option("--config", "config_path", type=_PATH, help="A TOML file of settings.")
+@click.option("--profile", type=click.Choice(list(PROFILES)), help="The kind of patient.")
+@click.option("--broker", metavar="URL", help="Publish to mqtt://HOST:PORT, and obey commands.")
+@click.option("--bed", "bed_id", metavar="ID", help="The bed's name in topics and messages.")
+@click.option("--state-dir", type=_PATH, help="Keep the outbox and the patient's state here.")
+@click.option("--speed", type=Number(0), default=0, help="1 is real time. Default: flat out.")
+@with_read_options
+@click.option("--fps", type=Number(1, 1000), help="Frames a second in a folder of pictures.")
+@click.option(
+    "--signals-start",
+    type=Number(-MAX_GAP_S, MAX_GAP_S),
+    default=0,
+    help="Seconds from the video's start to the signals'.",
+)
+def command(
+    video: Path | None,
+    signals: tuple[Path, ...],
+    recording: Path | None,
+    as_json: bool,
+    features: bool,
+    annotate: Path | None,
+    bundle: Path | None,
+    config_path: Path | None,
+    profile: ProfileName | None,
+    broker: str | None,
+    bed_id: str | None,
+    state_dir: Path | None,
+    speed: float,
+    read_options: ReadOptions,
+    fps: float | None,
+    signals_start: float,
+) -> None:
+    """Run recordings through the live pipeline, and print what the monitor would have said."""
+    config = _configure(config_path, profile, bed_id, broker)
+    options = dataclasses.replace(
+        read_options, folder_frames_per_s=fps, signals_start_s=signals_start
+    )
+    items, duration_s = _open(video, signals, recording, options)
+    if annotate and not (video or (recording and stored.describe(recording).video)):
+        raise InputError(f"{annotate}: there is no video to draw on")
+    model = load_bundle(bundle)
+    summary = Summary()
+    with ExitStack() as stack:
+        annotator = None
+        if annotate:
+            from dolor.replay.annotate import Annotator
+
+            annotator = stack.enter_context(closing(Annotator(annotate, video)))
+        bed = stack.enter_context(Bed(config, model, state_dir, broker is not None, features))
+        write_line, advance_to = _open_terminal(stack, duration_s, as_json or features)
+
+        def show(messages: list[BedMessage]) -> None:
+            for message in messages:
+                summary.add(message)
+                advance_to(message.time)
+                if annotator:
+                    annotator.note(message)
+                if as_json or features:
+                    write_line(encode(message))
+                elif isinstance(message, AlertMessage):
+                    write_line(alert_line(message))
+
+        for item in _paced(items, speed) if speed else items:
+            show(bed.push_window(item) if isinstance(item, Window) else bed.push(item))
+            if annotator and isinstance(item, Frame):
+                annotator.draw(item, bed.pipeline.extractor.face)
+        show(bed.close())
+    if bed.last_assessment is None:
+        log.warning("the recording is under a second long, so nothing was assessed")
+    elif not (as_json or features):
+        click.echo(summary.text(bed.last_assessment, config.bed.profile))
+
+
+def _configure(
+    path: Path | None, profile: ProfileName | None, bed_id: str | None, broker: str | None
+) -> Config:
+    config = load_config(path)
+    if bed_id is not None and not re.match(BED_ID_PATTERN, bed_id):
+        raise InputError(f"--bed {bed_id!r}: use 1 to 64 letters, digits, - and _")
+    bed = replace(config.bed, id=bed_id or config.bed.id, profile=profile or config.bed.profile)
+    mqtt = config.mqtt if broker is None else config.mqtt.with_broker(broker)
+    return replace(config, bed=bed, mqtt=mqtt)
+
+
+def _open(
+    video: Path | None, signals: tuple[Path, ...], folder: Path | None, options: ReadOptions
+) -> tuple[Iterable[Sample | Window], float | None]:
+    if bool(video or signals) == bool(folder):
+        raise InputError("give --video, --signals or both, or else --recording")
+    if folder and not stored.describe(folder).video:
+        return read_windows(folder), stored.read_duration_s(folder)
+    recording = open_recording(folder or video, signals, options)
+    return recording, recording.duration_s
+
+
+def _paced(items: Iterable[Sample | Window], speed: float) -> Iterator[Sample | Window]:
+    started_s = time.monotonic()
+    for item in items:
+        due_s = item.start_s if isinstance(item, SignalBlock) else item.time_s
+        while (wait_s := started_s + due_s / speed - time.monotonic()) > 0:
+            time.sleep(min(wait_s, 1))
+        yield item
+
+
+def _open_terminal(
+    stack: ExitStack, duration_s: float | None, is_json: bool
+) -> tuple[Callable[[str | bytes], None], Callable[[float], object]]:
+    """Return how to print a line and how to move the progress bar, if someone can see one."""
+    if not sys.stderr.isatty() or (is_json and sys.stdout.isatty()):
+        return click.echo, lambda _: None
+    from tqdm import tqdm
+    from tqdm.contrib.logging import logging_redirect_tqdm
+
+    total = round(duration_s or 0) or None
+    shape = "{percentage:3.0f}% |{bar}| {n}/{total} s, {remaining} left" if total else "{n} s"
+    bar = stack.enter_context(tqdm(total=total, bar_format=shape, leave=False))
+    stack.enter_context(logging_redirect_tqdm())
+
+    def advance_to(time_s: float) -> None:
+        bar.update(int(min(time_s, total or time_s)) - bar.n)
+
+    return click.echo if is_json else lambda line: bar.write(str(line)), advance_to

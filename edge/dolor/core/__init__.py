@@ -1,0 +1,1 @@
+"""Samples in, assessments and alarm events out. No clock and no I/O."""

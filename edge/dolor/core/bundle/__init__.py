@@ -1,0 +1,1 @@
+"""Model bundles: their format, signatures and test vectors."""

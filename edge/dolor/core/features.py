@@ -1,0 +1,150 @@
+"""Samples in, one window of named features a second out."""
+
+import math
+from collections import deque
+from collections.abc import Iterable
+
+import numpy as np
+
+from dolor.core import biosignals
+from dolor.core.records import (
+    HOP_S,
+    SENSORS,
+    Frame,
+    Reading,
+    Sample,
+    Sensor,
+    SensorFault,
+    Signal,
+    SignalBlock,
+    SignalChannel,
+    Tick,
+    Window,
+)
+from dolor.core.settings import VisionSettings
+from dolor.core.vision import names as face_names
+from dolor.core.vision.records import FaceChannel, FaceModel
+
+# Raise it whenever a feature changes its meaning: bundles trained on the old one are refused.
+FEATURE_SCHEMA = 1
+FEATURE_NAMES: dict[Sensor, tuple[str, ...]] = {
+    "face": face_names.FEATURE_NAMES,
+    "eda": biosignals.FEATURE_NAMES["eda"],
+    "ecg": biosignals.FEATURE_NAMES["ecg"],
+    "emg": biosignals.FEATURE_NAMES["emg"],
+}
+
+
+def named_features(window: Window) -> dict[str, float | None]:
+    """Return every feature of every sensor present, with None for those that are missing."""
+    named: dict[str, float | None] = {}
+    for sensor, reading in window.readings.items():
+        names = FEATURE_NAMES[sensor]
+        if reading.values is None:
+            named.update(dict.fromkeys(names))
+        else:
+            named.update(zip(names, reading.values.tolist(), strict=True))
+            named.update((names[i], None) for i in np.flatnonzero(~np.isfinite(reading.values)))
+    return named
+
+
+class FeatureExtractor:
+    """Closes a window at each whole second that a `Tick` passes.
+
+    Samples may run ahead of the tick. They are held back from the windows that end before them,
+    and signals are cut at the hops, so a feature does not depend on how its source was chunked.
+    """
+
+    def __init__(
+        self, face_model: FaceModel, vision: VisionSettings, ignore: Iterable[str] = ()
+    ) -> None:
+        self._face_model = face_model
+        self._vision = vision
+        self._ignored = frozenset(ignore)
+        self.face: FaceChannel | None = None
+        self._face_readings: dict[int, Reading] = {}
+        self._face_hop = 1
+        self._channels: dict[Signal, SignalChannel] = {}
+        self._blocks: dict[Signal, deque[SignalBlock]] = {}
+        self._fault_changes: list[SensorFault] = []
+        self._faults: dict[Sensor, str | None] = {}
+        self._hop = 1
+
+    def push(self, sample: Sample) -> list[Window]:
+        if isinstance(sample, Frame):
+            if "face" not in self._ignored:
+                self._push_frame(sample)
+        elif isinstance(sample, SignalBlock):
+            if sample.signal not in self._ignored:
+                self._blocks.setdefault(sample.signal, deque()).append(sample)
+        elif isinstance(sample, SensorFault):
+            if sample.sensor not in self._ignored:
+                self._fault_changes.append(sample)
+        else:
+            return self._close_windows(sample)
+        return []
+
+    def start_at(self, time_s: float) -> None:
+        """Join a timeline that is already running: the first window closes after `time_s`."""
+        self._hop = self._face_hop = math.floor(time_s / HOP_S) + 1
+
+    def forget_face(self) -> None:
+        """Let go of the face being followed, as when the bed gets a new patient."""
+        if self.face is not None:
+            self.face.forget()
+
+    def _push_frame(self, frame: Frame) -> None:
+        self._read_face_before(math.ceil(frame.time_s / HOP_S))
+        if self.face is None:
+            # Imported here because beds without a camera need neither OpenCV nor LiteRT.
+            from dolor.core.vision.channel import Face
+
+            self.face = Face(self._face_model, self._vision)
+        self.face.push(frame)
+
+    def _read_face_before(self, hop: int) -> None:
+        if self.face is not None:
+            for due in range(self._face_hop, hop):
+                self._face_readings[due] = self.face.read(due * HOP_S)
+        self._face_hop = max(self._face_hop, hop)
+
+    def _close_windows(self, tick: Tick) -> list[Window]:
+        windows = []
+        while self._hop * HOP_S <= tick.time_s:
+            windows.append(self._close_window(self._hop * HOP_S))
+            self._hop += 1
+        return windows
+
+    def _close_window(self, time_s: float) -> Window:
+        readings: dict[Sensor, Reading] = {}
+        self._read_face_before(self._hop + 1)
+        if self._hop in self._face_readings:
+            readings["face"] = self._face_readings.pop(self._hop)
+        for signal in self._blocks:
+            self._feed(signal, time_s)
+            if signal in self._channels:
+                readings[signal] = self._channels[signal].read(time_s)
+        self._faults.update((f.sensor, f.reason) for f in self._fault_changes if f.time_s <= time_s)
+        self._fault_changes = [fault for fault in self._fault_changes if fault.time_s > time_s]
+        for sensor, reason in self._faults.items():
+            if reason is not None:
+                readings[sensor] = Reading(None, reason)
+        return Window(time_s, {name: readings[name] for name in SENSORS if name in readings})
+
+    def _feed(self, signal: Signal, time_s: float) -> None:
+        """Hand the channel the samples taken before `time_s`."""
+        blocks = self._blocks[signal]
+        while blocks:
+            block = blocks[0]
+            due = math.ceil((time_s - block.start_s) * block.rate_hz - 1e-3)
+            if due <= 0:
+                return
+            if due < len(block.values):
+                rest_s = block.start_s + due / block.rate_hz
+                blocks[0] = SignalBlock(signal, rest_s, block.rate_hz, block.values[due:])
+                block = SignalBlock(signal, block.start_s, block.rate_hz, block.values[:due])
+            else:
+                blocks.popleft()
+            if signal not in self._channels:
+                self._channels[signal] = biosignals.open_channel(signal)
+            self._channels[signal].push(block)

@@ -1,0 +1,1 @@
+"""Classifiers that score a window, and how their scores are joined."""

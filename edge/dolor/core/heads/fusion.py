@@ -1,0 +1,37 @@
+"""Choosing heads for the sensors that work, and joining their scores."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from dolor.core.heads.head import Head, HeadSpec, log_odds, probability_of
+from dolor.core.records import Sensor
+
+# Arousal is not pain: a head that cannot alert may tip a close call and no more.
+MAX_CORROBORATION_LOG_ODDS = 0.3
+
+
+def choose_heads(heads: Iterable[Head], sensors: Iterable[Sensor]) -> list[Head]:
+    """Return the widest heads that the sensors allow and that share none of them.
+
+    Heads that can alert go first, so a wider one that cannot never displaces them.
+    """
+    free, chosen = set(sensors), []
+    for head in sorted(heads, key=lambda head: (not head.spec.can_alert, -len(head.spec.sensors))):
+        if head.spec.role == "score" and free.issuperset(head.spec.sensors):
+            free.difference_update(head.spec.sensors)
+            chosen.append(head)
+    return chosen
+
+
+def fuse(
+    verdicts: Sequence[tuple[HeadSpec, float]], joint_thresholds: Mapping[str, float]
+) -> tuple[float, float]:
+    """Return the score and its threshold, given each head's calibrated log-odds."""
+    leading = [verdict for verdict in verdicts if verdict[0].can_alert] or list(verdicts)
+    odds = sum(odds for _, odds in leading)
+    for spec, others_odds in verdicts:
+        if (spec, others_odds) not in leading:
+            margin = others_odds - log_odds(spec.threshold)
+            odds += min(max(margin, 0), MAX_CORROBORATION_LOG_ODDS)
+    key = ",".join(sorted(spec.name for spec, _ in leading))
+    threshold = joint_thresholds.get(key, max(spec.threshold for spec, _ in leading))
+    return probability_of(odds), threshold

@@ -1,0 +1,117 @@
+"""What flows through the pipeline. Times are seconds on one monotonic timeline that starts at 0."""
+
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+Image = NDArray[np.uint8]
+Signal = Literal["eda", "ecg", "emg"]
+Sensor = Literal["face", "eda", "ecg", "emg"]
+State = Literal["calibrating", "no_signs", "pain_signs", "care", "cannot_assess"]
+
+SIGNALS: tuple[Signal, ...] = ("eda", "ecg", "emg")
+SENSORS: tuple[Sensor, ...] = ("face", *SIGNALS)
+WINDOW_S = 5.5
+HOP_S = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """A grey picture of any size. The source may reuse `luma` once the frame has been pushed."""
+
+    time_s: float
+    luma: Image
+
+
+@dataclass(frozen=True, slots=True)
+class SignalBlock:
+    """Evenly spaced samples: microsiemens for `eda`, millivolts for the others. NaN is a gap."""
+
+    signal: Signal
+    start_s: float
+    rate_hz: float
+    values: Floats
+
+    @property
+    def end_s(self) -> float:
+        return self.start_s + len(self.values) / self.rate_hz
+
+
+@dataclass(frozen=True, slots=True)
+class SensorFault:
+    """A driver's word that a sensor is unusable from now on, or (no reason) usable again."""
+
+    time_s: float
+    sensor: Sensor
+    reason: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Tick:
+    """Everything up to this time has been delivered, so assessments up to it are due."""
+
+    time_s: float
+
+
+Sample = Frame | SignalBlock | SensorFault | Tick
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """One sensor's features over a window (NaN where one is missing), or why there are none."""
+
+    values: Floats | None
+    reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """The features of the `WINDOW_S` seconds that end at `time_s`."""
+
+    time_s: float
+    readings: dict[Sensor, Reading]
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    """The monitor's view of one window.
+
+    Sensors that cannot raise an alert give `cannot_assess`, so that the bed never looks calm,
+    and keep their score. Every other `cannot_assess` has none.
+    """
+
+    time_s: float
+    state: State
+    score: float | None = None
+    reason: str | None = None
+    can_alert: bool = False
+    threshold: float | None = None
+    intensity: float | None = None
+    used: tuple[Sensor, ...] = ()
+    sensors: dict[Sensor, str] = field(default_factory=dict)  # "ok", or the fault
+    why: tuple[str, ...] = ()  # what raised the score, in plain words, strongest first
+    vitals: dict[str, float] = field(default_factory=dict)  # each with its `..._change`
+    baseline_suspect: bool = False  # the face first seen already looked like pain
+    model: str = ""
+    validated: bool = True  # whether the bundle lists the bed's profile
+    window: Window | None = None
+
+
+class SignalChannel(Protocol):
+    """Turns one biosignal into features, a hop at a time."""
+
+    def push(self, block: SignalBlock) -> None:
+        """Take the next samples. They never reach past the next `read`."""
+
+    def read(self, time_s: float) -> Reading:
+        """Return the window that ends at `time_s`. Called at every hop."""
+
+
+class Source(Protocol):
+    def read(self, timeout_s: float) -> Sample | None:
+        """Return the next sample, or None on timeout."""
+
+    def close(self) -> None: ...

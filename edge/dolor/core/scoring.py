@@ -1,0 +1,161 @@
+"""Windows in, assessments out."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from dolor.core.baseline import Baseline, view_names
+from dolor.core.bundle.codec import Bundle
+from dolor.core.explain import explain
+from dolor.core.faults import Fault
+from dolor.core.features import FEATURE_NAMES
+from dolor.core.heads.fusion import choose_heads, fuse
+from dolor.core.heads.head import Head, probability_of
+from dolor.core.profiles import PROFILES, ProfileName
+from dolor.core.records import SENSORS, Assessment, Floats, Sensor, Window
+
+_VITALS: dict[str, tuple[Sensor, str]] = {
+    "heart_rate_bpm": ("ecg", "ecg.heart_rate_bpm"),
+    "rmssd_ms": ("ecg", "ecg.rmssd_ms"),
+    "skin_conductance_us": ("eda", "eda.mean_us"),
+    "skin_peaks_per_s": ("eda", "eda.peaks_per_s"),
+    "muscle_active_share": ("emg", "emg.active_share"),
+}
+_VITAL_COLUMNS = {
+    vital: (sensor, FEATURE_NAMES[sensor].index(name)) for vital, (sensor, name) in _VITALS.items()
+}
+Baselines = dict[Sensor, Baseline]
+
+
+def new_baselines() -> Baselines:
+    return {sensor: Baseline(sensor, len(FEATURE_NAMES[sensor])) for sensor in SENSORS}
+
+
+class Scorer:
+    """Compares each window with the person's baseline, asks the heads, then learns from it.
+
+    `hold_baseline` is set from outside during an episode or care.
+    """
+
+    def __init__(
+        self, bundle: Bundle, profile: ProfileName = "adult", baselines: Baselines | None = None
+    ) -> None:
+        self.bundle = bundle
+        self.baselines = new_baselines() if baselines is None else baselines
+        self.hold_baseline = False
+        self._profile = profile
+        self._columns = {}
+        for head in bundle.heads:
+            names = [name for s in head.spec.sensors for name in view_names(FEATURE_NAMES[s])]
+            column_of = {name: column for column, name in enumerate(names)}
+            self._columns[head.spec.name] = np.array([column_of[n] for n in head.spec.inputs])
+        self._arrival_heads = [head for head in bundle.heads if head.spec.role == "arrival"]
+        self._checked_reference: Floats | None = None
+        self._baseline_suspect = False
+
+    def assess(self, window: Window, learn: bool = True) -> Assessment:
+        """Score the window. A scorer that shares another's baselines passes `learn=False`."""
+        good = {s: r.values for s, r in window.readings.items() if r.values is not None}
+        views = {s: self.baselines[s].views(v) for s, v in good.items() if self.baselines[s].ready}
+        heads = choose_heads(self.bundle.heads, views)
+        assessment = Assessment(
+            window.time_s,
+            "cannot_assess",
+            can_alert=any(head.spec.can_alert for head in heads),
+            used=tuple(s for s in SENSORS if any(s in head.spec.sensors for head in heads)),
+            sensors={sensor: reading.reason or "ok" for sensor, reading in window.readings.items()},
+            vitals=dict(self._vitals(good)),
+            baseline_suspect=self._is_baseline_suspect(),
+            model=self.bundle.label,
+            validated=self._profile in self.bundle.manifest.populations,
+            window=window,
+        )
+        if heads:
+            assessment = self._scored(assessment, heads, views)
+        if not assessment.can_alert:
+            assessment = self._unable_to_alert(assessment)
+        if learn and not self.hold_baseline and assessment.state != "pain_signs":
+            for sensor, values in good.items():
+                self.baselines[sensor].learn(window.time_s, values)
+        return assessment
+
+    def _inputs(self, head: Head, views: dict[Sensor, Floats]) -> Floats:
+        return np.concatenate([views[s] for s in head.spec.sensors])[self._columns[head.spec.name]]
+
+    def _scored(
+        self, assessment: Assessment, heads: list[Head], views: dict[Sensor, Floats]
+    ) -> Assessment:
+        judged = [head.judge(self._inputs(head, views)) for head in heads]
+        verdicts = [(head.spec, odds) for head, (odds, _) in zip(heads, judged, strict=True)]
+        score, threshold = fuse(verdicts, self.bundle.manifest.joint_thresholds)
+        signs = assessment.can_alert and score >= threshold
+        why: tuple[str, ...] = ()
+        if signs:
+            above = [
+                head
+                for head, (spec, odds) in zip(heads, verdicts, strict=True)
+                if spec.can_alert or probability_of(odds) > spec.threshold
+            ]
+            moves = (move for head in above for move in self._moves(head, views))
+            why = explain(moves, assessment.vitals, PROFILES[self._profile].infant)
+        return replace(
+            assessment,
+            state="pain_signs" if signs else "no_signs",
+            score=score,
+            threshold=threshold,
+            intensity=next((level for _, level in judged if level is not None), None),
+            why=why,
+        )
+
+    def _moves(self, head: Head, views: dict[Sensor, Floats]) -> Iterator[tuple[str, float, float]]:
+        pushes = head.classifier.contributions(self._inputs(head, views))
+        # The middle third of a sensor's views is its change from baseline.
+        changes = self._inputs(head, {s: np.tile(np.split(v, 3)[1], 3) for s, v in views.items()})
+        for index in np.flatnonzero(pushes > 0).tolist():
+            feature = head.spec.inputs[index].partition(":")[0]
+            yield feature, float(pushes[index]), float(changes[index])
+
+    def _unable_to_alert(self, assessment: Assessment) -> Assessment:
+        """Say why: still calibrating, a sensor's fault, or no head for these sensors."""
+        sensors = assessment.sensors
+        starting = [
+            sensor for sensor, status in sensors.items() if status in ("ok", Fault.WARMING_UP)
+        ]
+        hoped = choose_heads(self.bundle.heads, starting)
+        will_alert = any(head.spec.can_alert for head in hoped)
+        faults = [status for sensor, status in sensors.items() if sensor not in starting]
+        if will_alert or (hoped and not faults and assessment.score is None):
+            return replace(assessment, state="calibrating", score=None, can_alert=will_alert)
+        reason: str
+        if not sensors:
+            reason = Fault.STALE
+        elif faults:
+            reason = faults[0]
+        else:
+            reason = Fault.CANNOT_ALERT if hoped else Fault.NO_MODEL
+        return replace(assessment, state="cannot_assess", reason=reason)
+
+    def _vitals(self, good: dict[Sensor, Floats]) -> Iterator[tuple[str, float]]:
+        for vital, (sensor, column) in _VITAL_COLUMNS.items():
+            if sensor in good and math.isfinite(value := float(good[sensor][column])):
+                yield vital, value
+                baseline = self.baselines[sensor]
+                if baseline.ready and math.isfinite(usual := baseline.reference()[0][column]):
+                    yield f"{vital}_change", value - float(usual)
+
+    def _is_baseline_suspect(self) -> bool:
+        baseline = self.baselines["face"]
+        if not baseline.ready:
+            return False
+        median = baseline.reference()[0]
+        if median is not self._checked_reference:
+            self._checked_reference = median
+            views: dict[Sensor, Floats] = {"face": baseline.views(median)}
+            self._baseline_suspect = any(
+                probability_of(head.judge(self._inputs(head, views))[0]) >= head.spec.threshold
+                for head in self._arrival_heads
+                if head.spec.sensors == ("face",)
+            )
+        return self._baseline_suspect

@@ -1,0 +1,60 @@
+"""The `[bed]`, `[vision]` and `[alarms]` tables: all that a `Monitor` reads."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from dolor.core.profiles import ProfileName
+from dolor.core.records import Sensor
+
+BED_ID_PATTERN = r"^[A-Za-z0-9_-]{1,64}\Z"
+# In a settings file it starts from that file's folder: see `files.load_toml`.
+FilePath = Annotated[str, Meta(pattern=r"^[^\x00]+\Z", max_length=4096, extra={"path": True})]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Seconds = Annotated[float, Meta(ge=1, le=3600)]
+Region = tuple[Share, Share, Share, Share]  # left, top, right, bottom, as shares of the picture
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    """A table of settings. Unknown keys fail."""
+
+
+class BedSettings(Settings, frozen=True):
+    id: Annotated[str, Meta(pattern=BED_ID_PATTERN)] = "bed1"
+    profile: ProfileName = "adult"
+    gestational_age_weeks: Annotated[float, Meta(ge=20, le=45)] | None = None
+    ignore: tuple[Sensor, ...] = ()  # for example "ecg", under pacing or arrhythmia
+
+
+class VisionSettings(Settings, frozen=True):
+    size: Literal["qvga", "vga"] = "qvga"
+    max_frames_per_s: Annotated[float, Meta(ge=5, le=15)] = 15
+    point_operation: Literal["auto", "identity", "log", "power"] = "auto"
+    skip_unchanged_frames: bool = True
+    track_between_key_frames: bool = True
+    smoothing: Literal["butterworth", "median"] = "butterworth"  # median: to compare, offline
+    bed_region: Region = (0, 0, 1, 1)
+    masked_regions: Annotated[tuple[Region, ...], Meta(max_length=16)] = ()
+
+    def __post_init__(self) -> None:
+        for left, top, right, bottom in (self.bed_region, *self.masked_regions):
+            if left >= right or top >= bottom:
+                raise ValueError("a region is [left, top, right, bottom], and cannot be empty")
+
+
+class AlarmSettings(Settings, frozen=True):
+    # An episode starts with this much of pain signs within the window...
+    sustain_s: Seconds = 10
+    sustain_window_s: Seconds = 20
+    # ...or this much, in three or more bouts, within a longer one.
+    bouts_s: Seconds = 12
+    bouts_window_s: Seconds = 45
+    calm_s: Annotated[float, Meta(ge=1, le=30)] = 25
+    escalate_s: Seconds = 300
+    remind_s: Seconds = 300
+    technical_s: Seconds = 60
+    technical_remind_s: Seconds = 900
+
+    def __post_init__(self) -> None:
+        if self.sustain_s > self.sustain_window_s or self.bouts_s > self.bouts_window_s:
+            raise ValueError("sustain_s and bouts_s must fit in their windows, or nothing alerts")

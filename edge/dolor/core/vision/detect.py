@@ -1,0 +1,99 @@
+"""Finding faces afresh: Haar first, a small network behind it, the landmark network to confirm."""
+
+import functools
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from dolor.core.errors import InputError, opencv_fix
+from dolor.core.records import Floats, Image
+from dolor.core.settings import VisionSettings
+from dolor.core.vision import layout
+from dolor.core.vision.enhance import PointOperation
+from dolor.core.vision.fitting import Fitter, KeyFrame
+from dolor.core.vision.networks import DETECTOR_PX, MAX_FACES, FaceDetector
+from dolor.core.vision.records import FaceModel
+from dolor_models import HAAR_CASCADE
+
+TURNS_DEG = (0, 90, 270, 180)  # patients lie down, and cameras are mounted any way up
+HAAR_PX = 160
+# Starting to follow a face takes more than keeping to one, or clutter would pass for a patient.
+NEW_FACE_LOGIT, NEW_HALF_VISIBILITY = 2.5, 0.8
+# Where the two eyes, the nose tip and the mouth usually lie in a Haar box.
+_HAAR_MARKS = np.array([(0.31, 0.39), (0.69, 0.39), (0.5, 0.59), (0.5, 0.79)])
+_MARK_POINTS = (layout.LEFT_EYE, layout.RIGHT_EYE, [30], [61, 64])
+
+
+@functools.cache
+def _cascade() -> "cv2.CascadeClassifier":
+    if not hasattr(cv2, "CascadeClassifier"):
+        raise InputError(opencv_fix(f"OpenCV {cv2.__version__} has no Haar cascades"))
+    return cv2.CascadeClassifier(str(HAAR_CASCADE))
+
+
+def place_of(points: Floats) -> tuple[complex, float]:
+    """Return a face's centre, and the eye span in pixels that it would show from the front."""
+    shape = points @ (1, 1j)
+    return complex(shape.mean()), float(shape.std()) / 0.6
+
+
+class Finder:
+    def __init__(self, face_model: FaceModel, settings: VisionSettings, fitter: Fitter) -> None:
+        self._haar = _cascade()
+        self._detector = FaceDetector(face_model["detector.tflite"])
+        self._fitter = fitter
+        self._region = settings.bed_region
+        self._marks = np.array([fitter.shape.mean[points].mean(0) for points in _MARK_POINTS])
+        self.point_operation = PointOperation(settings.point_operation)
+
+    def faces(
+        self, picture: Image, turn_deg: float, haar: bool, light: Image | None = None
+    ) -> list[KeyFrame]:
+        """Return the faces in the bed region that are roughly upright after turning the picture.
+
+        `light` is the part of the picture that the point operation should suit.
+        """
+        found: list[KeyFrame] = []
+        for marks in self._candidates(picture, turn_deg, haar, light):
+            if self._is_new(complex(*marks.mean(0)), found):
+                keys = self.face_at(picture, layout.similarity(marks, self._marks))
+                found += [key for key in keys if self._is_new(place_of(key.points)[0], found)]
+        return found
+
+    def face_at(self, picture: Image, to_crop: Floats) -> list[KeyFrame]:
+        """Return the face that lies about where `to_crop` points, if it is plainly one."""
+        key = self._fitter.confirm(picture, to_crop)
+        if key is None or not key.shows_face(NEW_FACE_LOGIT, NEW_HALF_VISIBILITY):
+            return []
+        return [key] if self.in_bed(key.points, picture) else []
+
+    def in_bed(self, points: Floats, picture: Image) -> bool:
+        left, top, right, bottom = self._region
+        x, y = points[30].tolist()
+        return left <= x / picture.shape[1] <= right and top <= y / picture.shape[0] <= bottom
+
+    def _candidates(
+        self, picture: Image, turn_deg: float, haar: bool, light: Image | None
+    ) -> Iterator[Floats]:
+        height, width = picture.shape
+        corners = np.multiply(self._region, (width, height, width, height)).reshape(2, 2)
+        scale = HAAR_PX / max(np.ptp(corners, axis=0).max(), 1)
+        to_view = cv2.getRotationMatrix2D(corners.mean(0).tolist(), turn_deg, scale)
+        to_view[:, 2] += HAAR_PX / 2 - corners.mean(0)
+        smooth = cv2.blur(picture, (max(round(1 / scale), 1),) * 2)
+        view: np.ndarray = cv2.warpAffine(smooth, to_view, (HAAR_PX, HAAR_PX))
+        view = self.point_operation.apply(view, picture[::8, ::8] if light is None else light)
+        back = cv2.invertAffineTransform(to_view)
+        if haar:
+            boxes = self._haar.detectMultiScale(view, 1.25, 2, minSize=(24, 24))
+            for x, y, side, _ in boxes[:MAX_FACES]:
+                yield layout.moved(_HAAR_MARKS * side + (x, y), back)
+        small: np.ndarray = cv2.resize(view, (DETECTOR_PX, DETECTOR_PX))
+        for marks in self._detector.faces(small):
+            yield layout.moved(marks * (HAAR_PX / DETECTOR_PX), back)
+
+    @staticmethod
+    def _is_new(centre: complex, found: list[KeyFrame]) -> bool:
+        places = (place_of(key.points) for key in found)
+        return all(abs(centre - other) > 0.8 * size_px for other, size_px in places)

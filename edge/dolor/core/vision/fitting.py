@@ -1,0 +1,107 @@
+"""A key frame: crop the face, run the landmark network, and hold its answer to the shape model."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from dolor.core.records import Floats, Image
+from dolor.core.vision import layout
+from dolor.core.vision.networks import LandmarkNetwork
+from dolor.core.vision.records import FaceModel
+from dolor.core.vision.shape import ShapeModel
+
+MAX_PASSES = 4
+CENTRED_WITHIN_PX = 5.0
+HOPELESS_LOGIT = -5.0
+KEPT_FACE_LOGIT, KEPT_HALF_VISIBILITY = 0.0, 0.6
+RESIDUAL_TOLERANCE_PX = 3.0
+_MIDDLE = complex(layout.CROP_PX / 2, layout.CROP_PX / 2)
+_HALVES = np.array(
+    [
+        np.isin(range(layout.POINT_COUNT), part) / len(part)
+        for part in (layout.UPPER_FACE, layout.NOSE + layout.MOUTH)
+    ]
+)
+
+
+@dataclass(frozen=True, slots=True)
+class KeyFrame:
+    to_crop: Floats  # from the picture's pixels
+    crop: np.ndarray
+    crop_points: Floats
+    centring: Floats  # from this crop to the ideal one
+    off_centre_px: float  # about how far the face's edge lies from where the network likes it
+    visibility: Floats
+    face_logit: float
+    units: Floats
+
+    @property
+    def points(self) -> Floats:
+        return layout.moved(self.crop_points, cv2.invertAffineTransform(self.to_crop))
+
+    @property
+    def half_visibilities(self) -> list[float]:
+        """Of the eyes and brows, and of the nose and mouth."""
+        return (_HALVES @ self.visibility).tolist()
+
+    def shows_face(self, logit: float, half_visibility: float) -> bool:
+        """Clutter can get a good face score, but seldom a half that is plainly in view too."""
+        return self.face_logit >= logit and max(self.half_visibilities) >= half_visibility
+
+
+def _off_centre_px(centring: Floats) -> float:
+    (cos, _, x), (sin, _, y) = centring.tolist()
+    turn = complex(cos - 1, sin)
+    return abs(turn * _MIDDLE + complex(x, y)) + 30 * abs(turn)
+
+
+def chained(first: Floats, then: Floats) -> Floats:
+    both = then[:, :2] @ first
+    both[:, 2] += then[:, 2]
+    return both
+
+
+def crop_face(picture: Image, to_crop: Floats) -> np.ndarray:
+    source: np.ndarray = picture
+    if math.hypot(to_crop[0, 0], to_crop[1, 0]) < 0.45:  # shrinking that much would alias
+        source, to_crop = cv2.pyrDown(picture), to_crop * (2, 2, 1)
+    return cv2.warpAffine(source, to_crop, (layout.CROP_PX,) * 2, borderMode=cv2.BORDER_REPLICATE)
+
+
+class Fitter:
+    def __init__(self, face_model: FaceModel) -> None:
+        self.shape = ShapeModel(face_model["shape.npz"])
+        self._network = LandmarkNetwork(face_model["landmarks.tflite"])
+
+    def fit(self, crop: np.ndarray, to_crop: Floats) -> KeyFrame:
+        fit = self._network.fit(crop)
+        points, residual_px, centring = self.shape.constrain(fit.points)
+        doubt = np.exp(np.minimum(-fit.visibility_logits, 20))
+        visibility = 1 / (1 + doubt + (residual_px / RESIDUAL_TOLERANCE_PX) ** 2)
+        return KeyFrame(
+            to_crop,
+            crop,
+            points,
+            centring,
+            _off_centre_px(centring),
+            visibility,
+            fit.face_logit,
+            fit.units,
+        )
+
+    def settle(self, picture: Image, key: KeyFrame) -> KeyFrame | None:
+        """Crop again until the face is centred. Return None if there turns out to be none."""
+        for _ in range(MAX_PASSES):
+            if key.face_logit < HOPELESS_LOGIT:
+                return None
+            if key.off_centre_px < CENTRED_WITHIN_PX:
+                return key if key.shows_face(KEPT_FACE_LOGIT, KEPT_HALF_VISIBILITY) else None
+            to_crop = chained(key.to_crop, key.centring)
+            key = self.fit(crop_face(picture, to_crop), to_crop)
+        return None
+
+    def confirm(self, picture: Image, to_crop: Floats) -> KeyFrame | None:
+        """Return the face that lies about where `to_crop` points, if one does."""
+        return self.settle(picture, self.fit(crop_face(picture, to_crop), to_crop))

@@ -1,0 +1,42 @@
+"""What the rest of dolor knows of vision. Importing it loads neither OpenCV nor LiteRT."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from dolor.core.records import Floats, Frame, Reading
+
+# A bundle's `face/` members by file name: the two networks and the shape model.
+FaceModel = dict[str, bytes]
+
+
+@dataclass(frozen=True, slots=True)
+class FaceView:
+    """The newest frame's face, for drawing and for the mounting check."""
+
+    points: Floats  # 66 x 2, in the pixels of the frame as it was pushed
+    visibility: Floats  # 0 to 1 for each point
+    eye_span_px: float  # between the outer eye corners, at the working size
+    pitch_yaw_roll_deg: tuple[float, float, float]
+    brightness: float  # mean of the face, 0 to 255
+    sharpness: float  # under `MIN_SHARPNESS` the face is too blurred to measure
+
+
+MIN_EYE_SPAN_PX = 20.0
+MIN_BRIGHTNESS = 6.0
+MIN_SHARPNESS = 0.07
+MAX_TURN_DEG = 55.0
+
+
+class FaceChannel(Protocol):
+    @property
+    def view(self) -> FaceView | None: ...
+
+    @property
+    def reason(self) -> str | None:
+        """Why the newest frame was unusable, if it was."""
+
+    def push(self, frame: Frame) -> None: ...
+
+    def read(self, time_s: float) -> Reading: ...
+
+    def forget(self) -> None: ...

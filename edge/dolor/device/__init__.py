@@ -1,0 +1,1 @@
+"""What runs at a bed: sources, stored state, MQTT and model updates."""

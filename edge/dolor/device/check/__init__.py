@@ -1,0 +1,1 @@
+"""`dolor check`."""

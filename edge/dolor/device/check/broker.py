@@ -1,0 +1,63 @@
+"""One connection to the broker, and one harmless message to try the access rules."""
+
+import ssl
+import time
+from collections.abc import Iterator
+
+from paho.mqtt.client import Client
+from paho.mqtt.reasoncodes import ReasonCode
+
+from dolor.config import Config
+from dolor.core.errors import InputError
+from dolor.device.check.findings import Finding
+from dolor.protocol import topics
+from dolor.protocol.connect import make_client
+from dolor.protocol.messages import ReplyMessage, encode
+
+ANSWER_LIMIT_S = 5.0
+NO_SUBSCRIBERS = 0x10
+_CREDENTIALS_FIX = "check cert_file and key_file, or username and password_file, in [mqtt]"
+
+
+def check_broker(config: Config) -> Iterator[Finding]:
+    url = config.mqtt.broker
+    try:
+        client = make_client(config.mqtt, f"dolor-check-{config.bed.id}", reconnect=False)
+        client.reconnect()
+    except InputError as error:
+        yield Finding("broker", "fail", str(error), "correct the path, and let this user read it")
+    except ssl.SSLError as error:
+        fix = "check ca_file, that the broker's certificate names this host, and the date"
+        yield Finding("broker", "fail", f"{url}: {error.strerror}", fix)
+    except OSError as error:
+        fix = "start the broker, and check the network and the address in [mqtt]"
+        yield Finding("broker", "fail", f"{url}: {error.strerror or error}", fix)
+    else:
+        yield _try_rules(client, config)
+        client.disconnect()
+
+
+def _try_rules(client: Client, config: Config) -> Finding:
+    url, bed = config.mqtt.broker, config.bed.id
+    answers: list[ReasonCode] = []
+    client.on_connect = client.on_publish = lambda _, __, ___, code, ____: answers.append(code)
+
+    def next_answer() -> ReasonCode | None:
+        deadline_s = time.monotonic() + ANSWER_LIMIT_S
+        while not answers and time.monotonic() < deadline_s and not client.loop(0.1):
+            pass
+        return answers.pop() if answers else None
+
+    answer = next_answer()
+    if answer is None or answer.is_failure:
+        return Finding("broker", "fail", f"{url}: {answer or 'no answer'}", _CREDENTIALS_FIX)
+    probe = ReplyMessage(bed=bed, ok=True, command="check")
+    client.publish(topics.topic(bed, topics.REPLY), encode(probe), qos=1)
+    answer = next_answer()
+    if answer is None or answer.is_failure:
+        fix = f"the broker must know this device as {bed}: make the bed's id its certificate's name"
+        return Finding("broker", "fail", f"{url}: publishing: {answer or 'no answer'}", fix)
+    if answer.value == NO_SUBSCRIBERS:
+        found = f"{url}: connected, but no ward page listens to {bed}"
+        return Finding("broker", "warn", found, "start dolor ward, or another receiver of alerts")
+    return Finding("broker", "ok", f"{url}: connected, and a message was accepted")

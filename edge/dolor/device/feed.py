@@ -1,0 +1,135 @@
+"""Every driver's samples as one stream in real time, with the ticks that close its windows."""
+
+import contextlib
+import math
+import select
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from dolor.config import NOT_LIVE, Config
+from dolor.core.errors import InputError
+from dolor.core.records import HOP_S, Frame, Sample, Sensor, Tick
+from dolor.device import playback
+from dolor.device.governor import FrameRateGovernor
+from dolor.device.hardware import host
+from dolor.device.hardware.camera import Camera, camera_child
+from dolor.device.hardware.driver import Driver
+from dolor.device.hardware.sensors import Sensors, sampler_child
+
+TICK_EVERY_S = HOP_S / 4
+MIN_LAG_S = 0.25  # time for a frame to get here
+MAX_LAG_S = 1.5  # the longest that a late sampler can hold up an assessment
+MAX_FRAME_AGE_S = 0.5
+
+
+class Timeline:
+    """Seconds since the start, on the monotonic clock."""
+
+    def __init__(self) -> None:
+        self.origin_s = time.monotonic()
+
+    def now_s(self) -> float:
+        return time.monotonic() - self.origin_s
+
+    def wait(self, drivers: list[Driver], until_s: float) -> None:
+        sockets = [driver.socket for driver in drivers if driver.socket is not None]
+        select.select(sockets, [], [], max(until_s - self.now_s(), 0))
+
+
+class Feed:
+    def __init__(
+        self, drivers: list[Driver], timeline: Timeline, governor: FrameRateGovernor
+    ) -> None:
+        self.drivers = drivers
+        self.timeline = timeline
+        self.governor = governor
+        self._stopping = False
+        self._late_frames = 0
+
+    def __iter__(self) -> Iterator[Sample]:
+        """Yield until stopped. Ticks outlast every sensor, and each passes one hop at most."""
+        tick_s = tick_due_s = 0.0
+        while not self._stopping:
+            now_s = self.timeline.now_s()
+            for driver in self.drivers:
+                driver.frames_per_s = self.governor.frames_per_s
+                for sample in driver.poll(now_s):
+                    if not isinstance(sample, Frame):
+                        yield sample
+                    elif sample.time_s <= max(tick_s, now_s - MAX_FRAME_AGE_S):
+                        self._late_frames += 1
+                    else:
+                        yield sample
+                        self.governor.note_frame(self.timeline.now_s() - sample.time_s)
+            complete_s = min(now_s - MIN_LAG_S, *(driver.complete_s for driver in self.drivers))
+            complete_s = max(complete_s, now_s - MAX_LAG_S, tick_s)
+            if now_s >= tick_due_s or complete_s // HOP_S > tick_s // HOP_S:
+                while (hop_s := (tick_s // HOP_S + 1) * HOP_S) + HOP_S <= complete_s:
+                    tick_s = hop_s
+                    yield Tick(tick_s)
+                tick_s = complete_s
+                tick_due_s = (math.floor(now_s / TICK_EVERY_S) + 1) * TICK_EVERY_S
+                self.governor.review(now_s, self.dropped_frames)
+                yield Tick(tick_s)
+            self._wait(min(tick_due_s, *(driver.due_s for driver in self.drivers)))
+
+    def _wait(self, until_s: float) -> None:
+        until_s = max(until_s, self.timeline.now_s())
+        self.timeline.wait(self.drivers, until_s)
+        if (overslept_s := self.timeline.now_s() - until_s) >= 0:
+            self.governor.note_waking(overslept_s)
+
+    def stop(self) -> None:
+        self._stopping = True
+
+    @property
+    def dropped_frames(self) -> int:
+        return self._late_frames + sum(driver.dropped_frames for driver in self.drivers)
+
+    def details(self) -> dict[Sensor, dict[str, Any]]:
+        details = {s: d for driver in self.drivers for s, d in driver.details().items()}
+        if "face" in details:
+            details["face"].update(
+                dropped_frames=self.dropped_frames,
+                target_hz=self.governor.frames_per_s,
+                slowed=self.governor.reason,
+            )
+        return details
+
+
+def is_stand_in(config: Config) -> bool:
+    """Say whether any source is a file or a simulation, and so not the patient in this bed."""
+    return any(table and table.kind in NOT_LIVE for table in (config.camera, config.sensors))
+
+
+def require_sensor(config: Config, config_path: Path) -> None:
+    if config.camera is None and not config.sensors.wired and config.sensors.kind not in NOT_LIVE:
+        raise InputError(f"{config_path}: no sensor: add [camera], or [sensors.eda], ecg or emg")
+
+
+@contextlib.contextmanager
+def open_feed(config: Config, config_path: Path) -> Iterator[Feed]:
+    """Open the configured sensors. Their processes start when the feed is first read."""
+    require_sensor(config, config_path)
+    timeline = Timeline()
+    governor = FrameRateGovernor(config.vision.max_frames_per_s, host.cpu_quota_cores())
+    with contextlib.ExitStack() as stack:
+        drivers = [stack.enter_context(contextlib.closing(d)) for d in _drivers(config, timeline)]
+        yield Feed(drivers, timeline, governor)
+
+
+def _drivers(config: Config, timeline: Timeline) -> Iterator[Driver]:
+    camera, sensors = config.camera, config.sensors
+    # Signals come first, so that a slow frame never stands in their way.
+    if sensors.wired:
+        yield Sensors(sensors, sampler_child(sensors, timeline.origin_s), config.device.gpio_chip)
+    if camera is not None and camera.kind not in NOT_LIVE:
+        yield Camera(camera, camera_child(camera, config.vision, timeline.origin_s))
+    video = Path(camera.file) if camera is not None and camera.file else None
+    if video or sensors.files:
+        yield playback.play_files(video, [Path(file) for file in sensors.files])
+    simulated_face = camera is not None and camera.kind == "simulated"
+    if simulated_face or sensors.kind == "simulated":
+        yield playback.play_simulated(simulated_face, sensors.kind == "simulated")

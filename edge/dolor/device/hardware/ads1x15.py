@@ -1,0 +1,149 @@
+"""ADS1115 and ADS1015 converters, and the process that polls them. It imports no numpy."""
+
+import contextlib
+import fcntl
+import os
+import time
+from array import array
+from collections.abc import Callable
+from typing import Any
+
+from smbus2 import SMBus, i2c_msg
+
+from dolor.device.hardware import wire
+
+CONVERSION, CONFIG = 0, 1
+CONVERTING_BIT = 0x8000
+RATES_HZ = {
+    "ads1115": (8, 16, 32, 64, 128, 250, 475, 860),
+    "ads1015": (128, 250, 490, 920, 1600, 2400, 3300, 3300),
+}
+RATE_CODE = {"ads1115": 7, "ads1015": 3}
+RANGE_V = 4.096
+SLOWEST_CLOCK = 0.9
+FIRST_RETRY_S = 0.004
+LONGEST_RETRY_S = 4.0  # a chip that times out holds up the whole bus at each try
+TROUBLE_AFTER_S = 0.5
+
+
+class Converter:
+    """One chip in continuous mode, on one input.
+
+    A chip that browns out answers with zeros and no error. Readings are therefore held until the
+    configuration has been read back after them.
+    """
+
+    def __init__(
+        self, bus: SMBus, kind: str, address: int, input_number: int, clock: Callable[[], float]
+    ) -> None:
+        self._bus = bus
+        self._clock = clock
+        self._address = address
+        self._rates_hz = RATES_HZ[kind]
+        # Against ground, ±4.096 V, continuous, comparator off.
+        self._config = (4 + input_number) << 12 | 1 << 9 | RATE_CODE[kind] << 5 | 3
+        self._word = i2c_msg.read(address, 2)
+        self._unverified = array("d")
+        self._verified = array("d")
+        self._running = False
+        self._resume_s = 0.0
+        self._retry_s = FIRST_RETRY_S
+        self._good_s: float | None = None
+        self._cause = "no answer"
+
+    def poll(self) -> None:
+        now_s = self._clock()
+        if now_s < self._resume_s:
+            return
+        if not self._running:
+            self._verify()
+            return
+        try:
+            self._bus.i2c_rdwr(self._word)  # the pointer stays on the conversion register
+        except OSError as error:
+            self._fail(error)
+            return
+        # The ADS1015's 12 bits are left-aligned, so the scale is the same.
+        code = int.from_bytes(bytes(self._word), "big", signed=True)
+        self._unverified.extend((now_s, code * (RANGE_V / 32768)))
+
+    def take(self) -> "array[float]":
+        """Return the (time_s, volts) pairs that are now known to be good."""
+        now_s = self._clock()
+        if self._running and now_s >= self._resume_s:
+            self._verify()
+        taken, self._verified = self._verified, array("d")
+        if taken:
+            self._retry_s = FIRST_RETRY_S
+        if taken or self._good_s is None:
+            self._good_s = now_s
+        return taken
+
+    def trouble(self) -> str | None:
+        stopped = self._good_s is not None and self._clock() - self._good_s >= TROUBLE_AFTER_S
+        return self._cause if stopped else None
+
+    def _verify(self) -> None:
+        try:
+            found = int.from_bytes(self._bus.read_i2c_block_data(self._address, CONFIG, 2), "big")
+            if found & ~CONVERTING_BIT == self._config:
+                self._verified += self._unverified
+            else:
+                self._cause = "the converter keeps losing its settings"
+                del self._unverified[:]
+                self._bus.write_i2c_block_data(
+                    self._address, CONFIG, list(self._config.to_bytes(2, "big"))
+                )
+                # The old input's value lingers until the old conversion and a new one have ended.
+                periods_s = sum(1 / self._rates_hz[c >> 5 & 7] for c in (found, self._config))
+                self._resume_s = self._clock() + periods_s / SLOWEST_CLOCK
+            del self._unverified[:]
+            self._bus.write_byte(self._address, CONVERSION)
+            self._running = True
+        except OSError as error:
+            self._fail(error)
+
+    def _fail(self, error: OSError) -> None:
+        self._cause = f"{error.strerror}, errno {error.errno}"
+        self._running = False
+        self._resume_s = max(self._resume_s, self._clock() + self._retry_s)
+        self._retry_s = min(2 * self._retry_s, LONGEST_RETRY_S)
+
+
+def report(converters: list[Converter]) -> list[wire.Message]:
+    messages = []
+    for channel, converter in enumerate(converters):
+        messages.append(wire.samples(channel, converter.take()))
+        if trouble := converter.trouble():
+            messages.append(wire.note(channel=channel, trouble=trouble))
+    return messages
+
+
+def sample(parent: wire.Parent, spec: dict[str, Any]) -> None:
+    bus = SMBus(spec["bus"])
+    assert bus.fd is not None
+    try:
+        # A second reader would move the chips' register pointers under this one.
+        fcntl.flock(bus.fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise OSError("in use by another dolor") from None
+    with contextlib.suppress(OSError):  # the chips keep no samples, so a late read is a lost one
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+    converters = [Converter(bus, spec["kind"], at, pin, parent.now_s) for at, pin in spec["wiring"]]
+    period_s = 1 / spec["reads_per_s"]
+    due_s = parent.now_s()
+    report_s = due_s + wire.BATCH_S
+    while True:
+        for converter in converters:
+            converter.poll()
+        now_s = parent.now_s()
+        if now_s >= report_s:
+            report_s = now_s + wire.BATCH_S
+            parent.send(*report(converters))
+        # Always rest a little: at this priority a busy loop would starve the service.
+        due_s = max(due_s + period_s, now_s + period_s / 8)
+        time.sleep(due_s - now_s)
+
+
+if __name__ == "__main__":
+    wire.serve(sample)

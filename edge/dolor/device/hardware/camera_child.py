@@ -1,0 +1,39 @@
+"""The camera's process. A capture can block for ever, and only a process can be killed."""
+
+import socket
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from dolor.config import CameraSettings
+from dolor.device.hardware import wire
+from dolor.device.hardware.capture import CAPTURES
+
+
+def stream(parent: wire.Parent, spec: dict[str, Any]) -> None:
+    """Keep the camera's own queue empty, and send the first due frame after each request."""
+    settings = msgspec.convert(spec["camera"], CameraSettings)
+    capture = CAPTURES[settings.kind](settings, spec["width_px"], spec["frames_per_s"])
+    period_s, due_s, wanted, dropped = 1 / spec["frames_per_s"], 0.0, True, 0
+    while True:
+        capture.grab()
+        now_s = parent.now_s()
+        if now_s < due_s - period_s / 4:
+            continue
+        due_s = max(due_s + period_s, now_s + period_s / 2)
+        if not wanted:
+            try:
+                request = parent.socket.recv(wire.FRAME_REQUEST.size, socket.MSG_DONTWAIT)
+            except BlockingIOError:
+                dropped = min(dropped + 1, 0xFFFF)
+                continue
+            (period_s,) = wire.FRAME_REQUEST.unpack(request)
+        luma = np.rot90(capture.grey(), -settings.rotation_deg // 90)
+        header = wire.FRAME_HEADER.pack(now_s, *luma.shape, dropped)
+        parent.send((wire.FRAME, header + luma.tobytes()))
+        wanted, dropped = False, 0
+
+
+if __name__ == "__main__":
+    wire.serve(stream)

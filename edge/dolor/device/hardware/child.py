@@ -1,0 +1,132 @@
+"""A child process that is killed and replaced when it ends or falls silent."""
+
+import contextlib
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+from typing import Any
+
+import msgspec
+
+from dolor.device.hardware import wire
+
+START_LIMIT_S = 30.0  # a Pi Zero takes long to import picamera2
+SILENCE_LIMIT_S = 3.0
+FIRST_RETRY_S = 0.25
+LONGEST_RETRY_S = 15.0
+MAX_UNREAPED = 3  # a process stuck in the kernel outlives SIGKILL
+
+log = logging.getLogger(__name__)
+
+
+class Child:
+    def __init__(self, module: str, spec: dict[str, Any], origin_s: float) -> None:
+        self.starts = 0
+        self.socket: socket.socket | None = None
+        self._command = [sys.executable, "-m", module]
+        self._arguments = [repr(origin_s), msgspec.json.encode(spec).decode()]
+        self._process: subprocess.Popen[bytes] | None = None
+        self._unreaped: list[subprocess.Popen[bytes]] = []
+        self._received = bytearray()
+        self._chunk = memoryview(bytearray(1 << 17))
+        self._deadline_s = 0.0  # of the next word from the child or, if there is none, its start
+        self._retry_s = FIRST_RETRY_S
+        self._explained = False
+
+    def receive(self, now_s: float) -> list[wire.Message]:
+        """Return what has arrived, without waiting. The child's end comes as a note of trouble."""
+        self._unreaped = [process for process in self._unreaped if process.poll() is None]
+        if self.socket is None:
+            if now_s >= self._deadline_s and len(self._unreaped) < MAX_UNREAPED:
+                try:
+                    self._start(now_s)
+                except OSError as error:
+                    self.replace(now_s)
+                    return [wire.note(trouble=f"the driver cannot start: {error.strerror}")]
+            return []
+        connected = self._read(self.socket)
+        messages = self._split()
+        if messages:
+            self._deadline_s = now_s + SILENCE_LIMIT_S
+            self._explained = messages[-1][0] == wire.NOTE
+        if not connected or now_s > self._deadline_s:
+            if connected or not self._explained:
+                messages.append(wire.note(trouble="no data" if connected else "the driver crashed"))
+            self.replace(now_s)
+        return messages
+
+    def send(self, content: bytes) -> None:
+        if self.socket is not None:
+            with contextlib.suppress(OSError):  # the next `receive` reports it
+                self.socket.send(content)
+
+    def trust(self) -> None:
+        """Note that the child gives good data, so that its next failure is retried at once."""
+        self._retry_s = FIRST_RETRY_S
+
+    def replace(self, now_s: float) -> None:
+        self._kill()
+        self._deadline_s = now_s + self._retry_s
+        self._retry_s = min(2 * self._retry_s, LONGEST_RETRY_S)
+
+    def close(self) -> None:
+        self._kill()
+        for process in self._unreaped:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(2)
+
+    def _start(self, now_s: float) -> None:
+        self.socket, theirs = socket.socketpair()
+        self.socket.setblocking(False)
+        # Camera libraries print at every start, which would flood the journal.
+        chatter = 2 if log.isEnabledFor(logging.DEBUG) else subprocess.DEVNULL
+        with theirs:
+            self._process = subprocess.Popen(
+                [*self._command, str(theirs.fileno()), *self._arguments],
+                stdin=subprocess.PIPE,
+                stdout=chatter,
+                stderr=chatter,
+                pass_fds=[theirs.fileno()],
+                cwd="/",  # `-m` imports from the working directory
+                start_new_session=True,
+            )
+        self.starts += 1
+        self._deadline_s = now_s + START_LIMIT_S
+        self._explained = False
+
+    def _kill(self) -> None:
+        if self._process is not None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            if self._process.stdin is not None:
+                self._process.stdin.close()
+            self._unreaped.append(self._process)
+        if self.socket is not None:
+            self.socket.close()
+        self._process = self.socket = None
+        self._received.clear()
+
+    def _read(self, connection: socket.socket) -> bool:
+        """Take the waiting bytes, and return whether the child is still there."""
+        try:
+            while count := connection.recv_into(self._chunk):
+                self._received += self._chunk[:count]
+        except BlockingIOError:
+            return True
+        except ConnectionError:
+            pass
+        return False
+
+    def _split(self) -> list[wire.Message]:
+        messages = []
+        while len(self._received) >= wire.HEADER.size:
+            kind, length = wire.HEADER.unpack_from(self._received)
+            end = wire.HEADER.size + length
+            if len(self._received) < end:
+                break
+            messages.append((kind, bytes(memoryview(self._received)[wire.HEADER.size : end])))
+            del self._received[:end]
+        return messages

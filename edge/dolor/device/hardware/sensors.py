@@ -1,0 +1,133 @@
+"""The service's side of the biosensors. The sampling itself runs in `ads1x15` or `pico`."""
+
+import json
+import math
+import socket
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from dolor.config import EcgSettings, FrontEndSettings, SensorSettings
+from dolor.core.faults import Fault
+from dolor.core.records import Floats, Sensor, Signal
+from dolor.device.hardware import frontends, wire
+from dolor.device.hardware.child import Child
+from dolor.device.hardware.driver import Driver, RateMeter
+from dolor.device.hardware.gpio import LeadOffPin, PinError
+from dolor.device.hardware.resample import Resampler
+
+PINS = "lead_off_pins"
+SETTLE_S = 2.0  # an amplifier that has been at its rail takes time to come back
+
+
+def sampler_child(settings: SensorSettings, origin_s: float) -> Child:
+    tables = settings.wired.values()
+    if settings.kind == "pico":
+        inputs = [table.input for table in tables]
+        return Child(
+            "dolor.device.hardware.pico", {"port": settings.port, "inputs": inputs}, origin_s
+        )
+    spec = {
+        "kind": settings.kind,
+        "bus": settings.i2c_bus,
+        "reads_per_s": settings.reads_per_s,
+        "wiring": [(table.address, table.input) for table in tables],
+    }
+    return Child("dolor.device.hardware.ads1x15", spec, origin_s)
+
+
+@dataclass(slots=True)
+class _Channel:
+    signal: Signal
+    front_end: FrontEndSettings
+    resampler: Resampler
+    pins: list[LeadOffPin]
+    rate: RateMeter = field(default_factory=RateMeter)
+    volts: float | None = None
+    settled_s: float = 0.0
+
+
+class Sensors(Driver):
+    def __init__(self, settings: SensorSettings, child: Child, gpio_chip: str) -> None:
+        super().__init__(settings.wired)
+        self._settings = settings
+        self._child = child
+        self._counts: dict[str, int] = {}
+        self._channels = []
+        for signal, table in settings.wired.items():
+            pins = table.lead_off_pins if isinstance(table, EcgSettings) else ()
+            lines = [LeadOffPin(gpio_chip, pin) for pin in pins]
+            self._channels.append(_Channel(signal, table, Resampler(signal), lines))
+
+    @property
+    def socket(self) -> socket.socket | None:
+        return self._child.socket
+
+    @property
+    def complete_s(self) -> float:
+        working = (c for c in self._channels if self.reasons[c.signal] is None)
+        return min((channel.resampler.complete_s for channel in working), default=math.inf)
+
+    def close(self) -> None:
+        self._child.close()
+        for channel in self._channels:
+            for pin in channel.pins:
+                pin.close()
+
+    def _collect(self, now_s: float) -> None:
+        for channel in self._channels:
+            channel.rate.add(now_s, 0)
+        for kind, payload in self._child.receive(now_s):
+            if kind == wire.NOTE:
+                self._take_note(now_s, json.loads(payload))
+            elif len(payload) > 1:
+                times_s, volts = np.frombuffer(payload[1:]).reshape(-1, 2).T
+                self._take_readings(self._channels[payload[0]], times_s, volts)
+
+    def _take_note(self, now_s: float, note: dict[str, Any]) -> None:
+        self._counts.update(note.get("counts", {}))
+        if "trouble" in note:
+            named = [self._channels[note["channel"]]] if "channel" in note else self._channels
+            for channel in named:
+                channel.volts = None
+                cause = f"{self._place(channel)}: {note['trouble']}"
+                self._report(now_s, channel.signal, Fault.SENSOR_SILENT, cause)
+
+    def _take_readings(self, channel: _Channel, times_s: Floats, volts: Floats) -> None:
+        end_s, supply_v = float(times_s[-1]), self._settings.supply_v
+        self._child.trust()
+        channel.rate.add(end_s, len(volts))
+        channel.volts = round(float(volts.mean()), 3)
+        try:
+            high_pins = sum(pin.was_high() for pin in channel.pins)
+        except PinError as error:
+            self._report(end_s, channel.signal, Fault.SENSOR_SILENT, f"{PINS}: {error}")
+            return
+        if high_pins or frontends.is_loose(channel.front_end, supply_v, volts):
+            channel.settled_s = end_s + SETTLE_S
+            sign = "a lead-off pin is high" if high_pins else "the output is out of range"
+            self._report(end_s, channel.signal, Fault.LEAD_OFF, f"{self._place(channel)}: {sign}")
+        values = frontends.to_units(channel.front_end, supply_v, volts)
+        if end_s < channel.settled_s:
+            values.fill(np.nan)
+        else:
+            self._report(end_s, channel.signal, None)
+        if block := channel.resampler.push(times_s, values):
+            self._ready.append(block)
+
+    def _place(self, channel: _Channel) -> str:
+        if self._settings.kind == "pico":
+            return f"Pico on {self._settings.port}, GP{26 + channel.front_end.input}"
+        return f"I2C bus {self._settings.i2c_bus}, address {channel.front_end.address:#x}"
+
+    def _figures(self, sensor: Sensor) -> dict[str, Any]:
+        channel = next(channel for channel in self._channels if channel.signal == sensor)
+        return {
+            "source": self._settings.kind,
+            "rate_hz": channel.rate.per_s,
+            "volts": channel.volts,
+            "missing_s": round(channel.resampler.missing_s, 2),
+            "restarts": max(self._child.starts - 1, 0),
+            **self._counts,
+        }

@@ -1,0 +1,88 @@
+"""A paho client set up from the `[mqtt]` table, for the device, the ward and the tools."""
+
+import logging
+import ssl
+from pathlib import Path
+from typing import Any
+
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+
+from dolor.core.errors import InputError
+from dolor.protocol.settings import MqttSettings
+
+KEEPALIVE_S = 10
+MAX_RECONNECT_DELAY_S = 5
+SESSION_EXPIRY_S = 24 * 3600
+
+
+def make_client(
+    settings: MqttSettings,
+    client_id: str,
+    persistent: bool = False,
+    reconnect: bool = True,
+    max_queued: int = 0,
+) -> Client:
+    """Return a client with its TLS, credentials and address set, that has not yet connected.
+
+    Set its callbacks, then call `loop_start()`, which retries until the broker is there, or
+    `reconnect()`, which tries once and raises OSError. The broker keeps a `persistent` client's
+    subscriptions and QoS 1 messages while it is away. `max_queued` bounds paho's own QoS 1 queue.
+    """
+    version_5 = settings.protocol == "5"
+    client = Client(
+        CallbackAPIVersion.VERSION2,
+        client_id,
+        clean_session=None if version_5 else not persistent,
+        protocol=MQTTProtocolVersion.MQTTv5 if version_5 else MQTTProtocolVersion.MQTTv311,
+        reconnect_on_failure=reconnect,
+    )
+    client.suppress_exceptions = True  # otherwise a failing callback ends the network thread
+    client.on_log = _log_callback_failure
+    client.max_queued_messages_set(max_queued)
+    client.reconnect_delay_set(1, MAX_RECONNECT_DELAY_S)
+    host, port, tls = settings.address
+    if tls:
+        client.tls_set_context(_tls_context(settings))
+    if settings.username:
+        client.username_pw_set(settings.username, _password(settings.password_file))
+    session: dict[str, Any] = {}
+    if version_5:
+        properties = Properties(PacketTypes.CONNECT)
+        properties.SessionExpiryInterval = SESSION_EXPIRY_S if persistent else 0
+        session = {"clean_start": not persistent, "properties": properties}
+    client.connect_async(host, port, KEEPALIVE_S, **session)
+    return client
+
+
+def _log_callback_failure(client: Client, userdata: object, level: int, text: str) -> None:
+    if text.startswith("Caught exception"):
+        logging.getLogger(__name__).exception("an MQTT callback failed")
+
+
+def _tls_context(settings: MqttSettings) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=settings.ca_file)
+    except OSError as error:
+        raise InputError(f"{settings.ca_file}: cannot load the CA: {error.strerror}") from None
+    if settings.cert_file:
+        try:
+            # With no password given, OpenSSL would wait for one at the terminal.
+            context.load_cert_chain(settings.cert_file, settings.key_file, password="")
+        except OSError as error:
+            files = ", ".join(filter(None, (settings.cert_file, settings.key_file)))
+            raise InputError(
+                f"{files}: cannot load certificate and key: {error.strerror}"
+            ) from None
+    return context
+
+
+def _password(path: str | None) -> str | None:
+    try:
+        return None if path is None else Path(path).read_text("utf-8-sig").rstrip("\n")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text") from None

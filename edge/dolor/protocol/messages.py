@@ -1,0 +1,248 @@
+"""Every MQTT payload: the one definition that the device, the ward and the tools share."""
+
+from typing import Annotated, Any, Literal, TypeVar, get_args
+
+import msgspec
+from msgspec import UNSET, Meta, UnsetType
+
+from dolor.core.errors import InputError
+from dolor.core.profiles import ProfileName
+from dolor.core.records import Sensor, State
+from dolor.core.settings import BED_ID_PATTERN
+
+FORMAT_VERSION = 1
+MAX_COMMAND_BYTES = 2048
+MAX_MESSAGE_BYTES = 256 * 1024
+MAX_PAUSE_S = 900
+MAX_CARE_S = 1800
+
+AlertKind = Literal["pain", "technical"]
+AlertEvent = Literal[
+    "raised", "escalated", "reminded", "acknowledged", "paused", "resumed", "cleared"
+]
+Priority = Literal["low", "medium"]
+BaselineStatus = Literal["learning", "unconfirmed", "suspect", "confirmed"]
+
+# One line with something to see in it, so that it cannot forge a line of the log.
+_ONE_LINE = r"^(?=.*\S)[^\x00-\x1f\x7f-\x9f\u2028\u2029]+$(?!\n)"
+Label = Annotated[str, Meta(max_length=128, pattern=_ONE_LINE)]
+Score = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Message(msgspec.Struct, frozen=True, kw_only=True, tag_field="type"):
+    """What a bed says about itself in everything that it sends."""
+
+    bed: Annotated[str, Meta(pattern=BED_ID_PATTERN.replace(r"\Z", r"$(?!\n)"))]
+    time: float = 0.0  # seconds since the run or the recording began
+    profile: ProfileName = "adult"
+    validated: bool = False  # whether the model lists this profile
+    model: str = ""
+    simulated: bool = False
+    stay: str = ""  # a random id, new at each admission and discharge; empty before the first
+    version: Annotated[int, Meta(ge=1, le=FORMAT_VERSION)] = FORMAT_VERSION
+
+
+class Stamped(Message, frozen=True, kw_only=True):
+    """A message that may be read late, and so says when it was made."""
+
+    wall_time: float = 0.0  # Unix seconds by the device's clock, which may be wrong
+    clock_synced: bool = False
+    boot: str = ""  # new at each start, when `time` goes back to 0
+
+
+class AssessmentMessage(Message, frozen=True, kw_only=True, tag="assessment"):
+    """One window's result. It holds no clock reading, so a replay always gives the same ones."""
+
+    state: State
+    score: Score | None = None
+    reason: str | None = None
+    can_alert: bool = False
+    threshold: Score | None = None
+    intensity: float | None = None
+    used: tuple[Sensor, ...] = ()
+    sensors: dict[Sensor, str] = {}  # "ok", or the fault
+    why: tuple[str, ...] = ()
+    vitals: dict[str, float] = {}
+    baseline: BaselineStatus = "learning"
+    in_episode: bool = False
+    pause_left_s: float = 0.0
+    care_left_s: float = 0.0
+    features: dict[str, float | None] | UnsetType = UNSET
+
+
+class AlertMessage(Stamped, frozen=True, kw_only=True, tag="alert"):
+    """One event of an alert, with the alert's whole state after it.
+
+    `id` and `sequence` name the event. It may come twice or late: the highest sequence is current.
+    """
+
+    id: Label
+    kind: AlertKind
+    event: AlertEvent
+    priority: Priority = "low"
+    sequence: Annotated[int, Meta(ge=0, le=2**53)] = 0
+    cause: str = "pain"  # or what failed: sensors, baseline, model, delivery, storage...
+    reason: str = ""  # one line for the nurse
+    why: tuple[str, ...] = ()
+    used: tuple[Sensor, ...] = ()  # the sensors that it rests on
+    score: Score | None = None
+    scale: str = ""  # the pain scale to assess with
+    active: bool = True  # False once the episode or the fault has ended
+    acknowledged: bool = False  # False again after a reminder
+    paused: bool = False
+    false_alarm: bool = False
+    by: str | None = None  # whose command caused this event
+    age_s: float = 0.0  # time watched since it was raised
+
+
+class LogEntry(msgspec.Struct, frozen=True, kw_only=True):
+    """Who did what, and when."""
+
+    wall_time: float
+    command: str
+    by: str
+    id: str | None = None
+    request_id: str | None = None
+
+
+class DeliveryStatus(msgspec.Struct, frozen=True, kw_only=True):
+    failing: bool = False
+    reason: str | None = None
+    outbox: int = 0  # events that wait for a receipt
+    dropped_alerts: int = 0
+    dropped_assessments: int = 0
+
+
+class StatusMessage(Stamped, frozen=True, kw_only=True, tag="status"):
+    """Retained, and sent every 10 s. An `offline` one says nothing about alarms or the patient."""
+
+    status: Literal["online", "offline"]
+    reason: str | None = None  # why it is offline, or cannot assess
+    state: State | None = None
+    can_alert: bool = False
+    sensors: dict[Sensor, str] = {}
+    baseline: BaselineStatus = "learning"
+    occupied: bool = True  # False from a discharge until someone is admitted or seen
+    gestational_age_weeks: float | None = None
+    alarms: tuple[AlertMessage, ...] = ()  # every open alert, as it stands
+    pause_left_s: float = 0.0
+    care_left_s: float = 0.0
+    delivery: DeliveryStatus = DeliveryStatus()
+    log: tuple[LogEntry, ...] = ()  # the latest commands obeyed, oldest first
+    details: dict[str, Any] = {}
+
+
+class ReplyMessage(Stamped, frozen=True, kw_only=True, tag="reply"):
+    """The answer to anything on the command topic but a receipt."""
+
+    ok: bool
+    reason: str | None = None  # why it was refused
+    command: str | None = None  # None if it could not be read
+    by: str | None = None
+    id: str | None = None
+    request_id: str | None = None
+
+
+class Received(
+    msgspec.Struct, frozen=True, omit_defaults=True, tag_field="command", tag="received"
+):
+    """A receiver has stored an event. With no `event`, it has all that were sent for the id."""
+
+    id: Label
+    event: AlertEvent | None = None
+    sequence: int | None = None
+
+
+class NurseCommand(
+    msgspec.Struct,
+    frozen=True,
+    kw_only=True,
+    omit_defaults=True,
+    forbid_unknown_fields=True,
+    tag_field="command",
+):
+    by: Label
+    request_id: Label | None = None  # echoed in the reply; obeyed once
+    sent_at: float | None = None  # Unix seconds by the device's clock; refused if 60 s off
+
+    @property
+    def name(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class Acknowledge(NurseCommand, frozen=True, kw_only=True, tag="acknowledge"):
+    id: Label
+    false_alarm: bool = False
+
+
+class Pause(NurseCommand, frozen=True, kw_only=True, tag="pause"):
+    seconds: Annotated[float, Meta(gt=0, le=MAX_PAUSE_S)] = 120.0
+
+
+class Resume(NurseCommand, frozen=True, tag="resume"):
+    """End a pause early."""
+
+
+class Care(NurseCommand, frozen=True, kw_only=True, tag="care"):
+    seconds: Annotated[float, Meta(gt=0, le=MAX_CARE_S)] = 600.0
+
+
+class EndCare(NurseCommand, frozen=True, tag="end_care"):
+    """End care mode early."""
+
+
+class ConfirmBaseline(NurseCommand, frozen=True, tag="confirm_baseline"):
+    """The patient was comfortable while the baseline was learned."""
+
+
+class ResetBaseline(NurseCommand, frozen=True, tag="reset_baseline"):
+    """Learn the baseline again, from now."""
+
+
+class Admit(NurseCommand, frozen=True, tag="admit"):
+    """A new patient is in the bed: learn their face and baseline."""
+
+
+class Discharge(NurseCommand, frozen=True, tag="discharge"):
+    """The patient has left: wipe their state and close their alarms."""
+
+
+Command = (
+    Received
+    | Acknowledge
+    | Pause
+    | Resume
+    | Care
+    | EndCare
+    | ConfirmBaseline
+    | ResetBaseline
+    | Admit
+    | Discharge
+)
+COMMAND_TYPES = get_args(Command)
+MessageT = TypeVar("MessageT", bound=Message)
+
+
+def encode(message: msgspec.Struct) -> bytes:
+    """Return one line of strict JSON: NaN and infinity become null."""
+    return msgspec.json.encode(message)
+
+
+def decode(payload: bytes, kind: type[MessageT]) -> MessageT:
+    """Return the bed's message, or raise InputError."""
+    return _decode(payload, kind, MAX_MESSAGE_BYTES)
+
+
+def decode_command(payload: bytes) -> Received | NurseCommand:
+    """Return the command, or raise InputError."""
+    return _decode(payload, Command, MAX_COMMAND_BYTES)
+
+
+def _decode(payload: bytes, kind: Any, max_bytes: int) -> Any:
+    if len(payload) > max_bytes:
+        raise InputError(f"malformed: larger than {max_bytes} bytes")
+    try:
+        return msgspec.json.decode(payload, type=kind)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        # The error may quote the payload.
+        raise InputError(f"malformed: {str(error)[:200]!a}") from None

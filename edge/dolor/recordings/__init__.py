@@ -1,7 +1,0 @@
-"""Files as sources of samples. Each format's reader is imported only when it is needed."""
-
-from dolor.recordings.options import ReadOptions
-from dolor.recordings.stored import read_windows
-from dolor.recordings.timeline import Recording, open_recording, read_signal_blocks
-
-__all__ = ["ReadOptions", "Recording", "open_recording", "read_signal_blocks", "read_windows"]

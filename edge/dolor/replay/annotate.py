@@ -1,0 +1,118 @@
+"""The picture as the monitor sees it, with landmarks, state and score drawn on."""
+
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from dolor.core.errors import InputError
+from dolor.core.records import Frame, State
+from dolor.core.vision.records import FaceChannel
+from dolor.device.bed import BedMessage
+from dolor.protocol.messages import AlertMessage, AssessmentMessage
+from dolor.replay.readers.track import reading
+from dolor.replay.readers.video import silence_decoders
+from dolor.replay.summary import STATE_NAMES, clock
+
+FRAMES_PER_S = 15
+WIDTH_PX, PICTURE_PX, PANEL_PX = 640, 480, 80
+_Colour = tuple[int, int, int]  # blue, green, red
+_WHITE, _GREY, _DARK = (255, 255, 255), (170, 170, 170), (70, 70, 70)
+_GREEN, _AMBER, _RED, _BLUE = (110, 220, 90), (0, 190, 255), (80, 80, 255), (255, 190, 110)
+_STATE_COLOURS: dict[State, _Colour] = {
+    "calibrating": _GREY,
+    "no_signs": _GREEN,
+    "pain_signs": _RED,
+    "care": _BLUE,
+    "cannot_assess": _AMBER,
+}
+_BAR_LEFT_PX, _BAR_WIDTH_PX = 330, 200
+_SUBPIXEL_BITS = 4
+
+
+class Annotator:
+    def __init__(self, path: Path, source: Path | None) -> None:
+        if path.suffix.lower() != ".mp4":
+            raise InputError(f"{path}: the annotated video's name must end in .mp4")
+        with reading(path):
+            if source and path.exists() and path.samefile(source):
+                raise InputError(f"{path}: that is the video being read; choose another name")
+            path.open("ab").close()
+        silence_decoders()
+        size = (WIDTH_PX, PICTURE_PX + PANEL_PX)
+        codec = cv2.VideoWriter.fourcc(*"mp4v")
+        self._writer = cv2.VideoWriter(
+            str(path.absolute()), cv2.CAP_FFMPEG, codec, FRAMES_PER_S, size
+        )
+        if not self._writer.isOpened():
+            raise InputError(f"{path}: cannot write a video here")
+        self._canvas: Any = np.zeros((size[1], size[0], 3), np.uint8)
+        self._written = 0
+        self._assessment: AssessmentMessage | None = None
+        self._alerts: dict[str, AlertMessage] = {}
+
+    def note(self, message: BedMessage) -> None:
+        self._write_until(message.time)
+        if isinstance(message, AssessmentMessage):
+            self._assessment = message
+        elif message.active:
+            self._alerts[message.id] = message
+        else:
+            self._alerts.pop(message.id, None)
+        self._draw_panel(message.time)
+
+    def draw(self, frame: Frame, face: FaceChannel | None) -> None:
+        """Call it after the frame has been pushed, so that the landmarks are this frame's."""
+        self._write_until(frame.time_s)
+        height, width = frame.luma.shape
+        scale = min(WIDTH_PX / width, PICTURE_PX / height)
+        size = max(1, round(width * scale)), max(1, round(height * scale))
+        left, top = (WIDTH_PX - size[0]) // 2, (PICTURE_PX - size[1]) // 2
+        method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+        picture = self._canvas[:PICTURE_PX]
+        picture[:] = 0
+        resized = cv2.resize(frame.luma, size, interpolation=method)
+        picture[top : top + size[1], left : left + size[0]] = cv2.cvtColor(
+            resized, cv2.COLOR_GRAY2BGR
+        )
+        if face and (view := face.view):
+            points = ((view.points + 0.5) * scale - 0.5 + (left, top)) * 2**_SUBPIXEL_BITS
+            for point, visibility in zip(points.astype(int).tolist(), view.visibility, strict=True):
+                colour = _GREEN if visibility >= 0.5 and not face.reason else _AMBER
+                cv2.circle(picture, point, 26, colour, -1, cv2.LINE_AA, _SUBPIXEL_BITS)
+        self._draw_panel(frame.time_s)
+
+    def close(self) -> None:
+        self._writer.write(self._canvas)
+        self._writer.release()
+
+    def _write_until(self, time_s: float) -> None:
+        """Repeat the last picture as needed, so that the video keeps the recording's time."""
+        while self._written < round(time_s * FRAMES_PER_S):
+            self._writer.write(self._canvas)
+            self._written += 1
+
+    def _draw_panel(self, time_s: float) -> None:
+        panel = self._canvas[PICTURE_PX:]
+        panel[:] = 0
+
+        def put(text: str, x: int, y: int, size: float, colour: _Colour) -> None:
+            cv2.putText(panel, text, (x, y), cv2.FONT_HERSHEY_DUPLEX, size, colour, 1, cv2.LINE_AA)
+
+        put(clock(time_s), 10, 28, 0.6, _GREY)
+        if (shown := self._assessment) is None:
+            return
+        colour = _STATE_COLOURS[shown.state]
+        put(STATE_NAMES[shown.state], 100, 28, 0.8, colour)
+        put(shown.reason or ", ".join(shown.why), 10, 51, 0.45, _WHITE)
+        if kinds := sorted({alert.kind for alert in self._alerts.values()}):
+            put(f"{' and '.join(kinds)} alert".upper(), 10, 73, 0.55, _AMBER)
+        if shown.score is None:
+            return
+        for share, fill in ((1.0, _DARK), (shown.score, colour)):
+            panel[12:30, _BAR_LEFT_PX : _BAR_LEFT_PX + round(share * _BAR_WIDTH_PX)] = fill
+        if shown.threshold is not None:
+            mark = _BAR_LEFT_PX + round(shown.threshold * _BAR_WIDTH_PX)
+            panel[8:34, mark - 1 : mark + 1] = _WHITE
+        put(f"{shown.score:.2f}", _BAR_LEFT_PX + _BAR_WIDTH_PX + 16, 28, 0.8, _WHITE)

@@ -1,1 +1,0 @@
-"""The device service: drivers, the loop, the watchdog and metrics."""

@@ -1,5 +1,0 @@
-"""Changing a bed's model while it is monitored: check, shadow, promote, roll back."""
-
-from dolor.updates.manager import ModelManager
-
-__all__ = ["ModelManager"]

@@ -1,0 +1,161 @@
+"""The camera driver with its real child process, on fake picamera2, GStreamer and V4L2."""
+
+import contextlib
+import json
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import psutil
+import pytest
+
+from dolor.config import CameraSettings
+from dolor.core.faults import Fault
+from dolor.core.records import Frame
+from dolor.core.settings import VisionSettings
+from dolor.device.feed import Timeline
+from dolor.device.hardware import child
+from dolor.device.hardware.camera import Camera, camera_child
+from dolor.device.hardware.capture import UsbCapture
+from tests.support.broker import wait_until
+from tests.support.fakes.rig import Rig, plain_scene
+
+PICTURE = plain_scene()[0].luma
+
+
+class Mounted:
+    def __init__(self, rig, settings):
+        self.rig, self.timeline, self.frames = rig, Timeline(), []
+        self.skipped_s = 0.0
+        self.camera = Camera(
+            settings, camera_child(settings, VisionSettings(), self.timeline.origin_s)
+        )
+        self.camera.frames_per_s = 15
+
+    def poll(self):
+        samples = self.camera.poll(self.timeline.now_s() + self.skipped_s)
+        self.frames += [sample for sample in samples if isinstance(sample, Frame)]
+        return self.camera.reasons["face"]
+
+    def next_frame(self):
+        self.frames.clear()
+        wait_until(lambda: self.poll() is None and self.frames)
+        return self.frames[0].luma
+
+
+@pytest.fixture
+def mount(tmp_path, monkeypatch):
+    with contextlib.ExitStack() as stack:
+
+        def mounted(kind="picamera2", stride=384, **options):
+            rig = Rig(tmp_path, stride=stride)
+            for name, value in rig.environment.items():
+                monkeypatch.setenv(name, value)
+            made = Mounted(rig, CameraSettings(kind, **options))
+            stack.callback(made.camera.close)
+            return made
+
+        yield mounted
+
+
+def is_picture(luma, expected=PICTURE):
+    return luma.shape == expected.shape and np.count_nonzero(luma != expected) <= 1
+
+
+@pytest.mark.parametrize("stride", [320, 384])
+def test_padded_rows_give_the_same_picture(mount, stride):
+    assert is_picture(mount(stride=stride).next_frame())
+
+
+def test_picamera2_sees_the_whole_bed_at_night_and_turns_the_picture(mount, tmp_path):
+    assert is_picture(mount(night=True, rotation_deg=90).next_frame(), PICTURE.T[:, ::-1])
+    settings = json.loads((tmp_path / "picamera2.json").read_text())
+    assert settings["sensor"]["output_size"] == [1640, 1232]
+    assert settings["tuning"] == {"file": "imx219_noir.json"}
+    assert settings["controls"]["FrameDurationLimits"] == [66667, 66667]
+
+
+@pytest.mark.parametrize(("kind", "cause"), [("picamera2", "not found"), ("jetson", "status 1")])
+def test_a_camera_that_is_absent_at_the_start_shows_and_joins_later(mount, kind, cause):
+    mounted = mount(kind)
+    mounted.rig.set("camera-absent")
+    wait_until(lambda: mounted.poll() == Fault.CAMERA_SILENT)
+    assert cause in mounted.camera.causes["face"]
+    mounted.rig.set("camera-absent", False)
+    assert is_picture(mounted.next_frame())
+
+
+def test_late_frames_are_dropped_and_counted(mount):
+    mounted = mount()
+    mounted.next_frame()
+    mounted.frames.clear()
+    time.sleep(1)
+    mounted.poll()
+    assert len(mounted.frames) <= 1
+    wait_until(lambda: mounted.poll() is None and mounted.camera.dropped_frames)
+
+
+@pytest.mark.parametrize(("kind", "rounds"), [("picamera2", 20), ("jetson", 2)])
+def test_a_capture_that_never_returns_is_killed_and_nothing_leaks(mount, kind, rounds):
+    me = psutil.Process()
+
+    def shared_memory():
+        return {m.path for m in me.memory_maps() if Path(m.path).is_relative_to("/dev/shm")}
+
+    before = set(me.children(recursive=True)), me.num_fds(), shared_memory()
+    mounted, seen = mount(kind), set()
+    for _ in range(rounds):
+        mounted.next_frame()
+        seen |= set(me.children(recursive=True)) - before[0]
+        mounted.rig.set("camera-hangs")
+        wait_until(lambda: mounted.poll() or not (mounted.rig.folder / "camera-hangs").exists())
+        mounted.poll()
+        mounted.skipped_s += 4  # of the 5 s allowed
+        assert mounted.poll() == Fault.CAMERA_SILENT
+        mounted.skipped_s += child.FIRST_RETRY_S
+    mounted.next_frame()
+    assert mounted.camera.details()["face"]["restarts"] >= rounds
+    assert shared_memory() <= before[2]
+    mounted.camera.close()
+    assert set(me.children(recursive=True)) <= before[0]
+    assert me.num_fds() <= before[1]
+    wait_until(lambda: not any(is_alive(process) for process in seen))
+
+
+def is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+
+
+def test_a_usb_camera_that_ignores_the_size_is_scaled_and_one_that_stops_raises(monkeypatch):
+    class WideCamera:
+        plugged_in = True
+
+        def __init__(self, device, backend): ...
+
+        def set(self, name, value):
+            return False
+
+        def isOpened(self):  # noqa: N802
+            return True
+
+        def grab(self):
+            return self.plugged_in
+
+        def retrieve(self):
+            return True, np.full((720, 1280, 3), (0, 0, 200), np.uint8)
+
+    monkeypatch.setattr(cv2, "VideoCapture", WideCamera)
+    capture = UsbCapture(CameraSettings("usb"), 320, 15)
+    capture.grab()
+    assert np.array_equal(capture.grey(), np.full((180, 320), 60))
+    WideCamera.plugged_in = False
+    with pytest.raises(OSError, match="no frames"):
+        capture.grab()
+
+
+def test_a_missing_usb_camera_is_named(mount, tmp_path):
+    mounted = mount("usb", device=str(tmp_path / "video9"))
+    wait_until(lambda: mounted.poll() == Fault.CAMERA_SILENT)
+    assert "video9: cannot be opened" in mounted.camera.causes["face"]

@@ -1,0 +1,72 @@
+"""A bed whose one head reads "pain" off a single feature, so that tests can script its state."""
+
+from pathlib import Path
+
+import numpy as np
+
+from dolor.config import Config
+from dolor.core.bundle.codec import Bundle, Manifest
+from dolor.core.features import FEATURE_NAMES
+from dolor.core.heads.forest import Forest
+from dolor.core.heads.head import Head, HeadSpec
+from dolor.core.records import Reading, Window
+from dolor.core.settings import AlarmSettings, BedSettings
+from dolor.device.bed import Bed
+from dolor.protocol.messages import AlertMessage, NurseCommand, encode
+from dolor.protocol.settings import MqttSettings
+
+_FEATURE = next(name for name in FEATURE_NAMES["face"] if name.startswith("face.brow_"))
+READINGS = {
+    "calm": Reading(np.zeros(len(FEATURE_NAMES["face"]))),
+    "pain": Reading(np.full(len(FEATURE_NAMES["face"]), -1.0)),
+    "absent": Reading(None, "no face"),
+}
+
+
+def stump_bundle() -> Bundle:
+    arrays = {
+        "roots": np.array([0]),
+        "children": np.array([[1, 2], [1, 1], [2, 2]]),
+        "feature": np.zeros(3, int),
+        "threshold": np.full(3, -0.5),
+        "missing_right": np.ones(3, bool),
+        "value": np.array([[0.5, 0.5], [0.1, 0.9], [0.9, 0.1]]),
+    }
+    specs = (
+        HeadSpec("face", ("face",), (f"{_FEATURE}:change",), 0.5, can_alert=True),
+        HeadSpec("arrival", ("face",), (_FEATURE,), 0.5, can_alert=False, role="arrival"),
+    )
+    heads = tuple(Head(spec, Forest(arrays, 1)) for spec in specs)
+    return Bundle(Manifest("stump", 1, specs), heads, {}, "")
+
+
+class ScriptedBed(Bed):
+    def __init__(
+        self,
+        mqtt: MqttSettings | None = None,
+        state_dir: Path | None = None,
+        alarms: AlarmSettings | None = None,
+        **bed: object,
+    ) -> None:
+        config = Config(
+            bed=BedSettings(**bed), mqtt=mqtt or MqttSettings(), alarms=alarms or AlarmSettings()
+        )
+        super().__init__(config, stump_bundle(), state_dir, connect=mqtt is not None)
+        self.time_s = 0.0
+
+    def play(self, **seconds: int) -> list:
+        """Show these faces in turn, as in `play(calm=30, pain=10)`, and return the messages."""
+        messages = []
+        for face, count in seconds.items():
+            for _ in range(count):
+                self.time_s += 1
+                messages += self.push_window(Window(self.time_s, {"face": READINGS[face]}))
+        return messages
+
+    def tell(self, command: NurseCommand) -> list[AlertMessage]:
+        self.inbox.put(encode(command))
+        return self.poll()
+
+
+def alerts_in(messages: list) -> list[AlertMessage]:
+    return [message for message in messages if isinstance(message, AlertMessage)]

@@ -1,0 +1,9 @@
+"""Puts fake chips behind the I2C ioctls of the sampling process. A `Rig` puts it on the path."""
+
+import fcntl
+import sys
+
+if "dolor.device.hardware.ads1x15" in sys.orig_argv:
+    from tests.support.fakes.scene import Scene, SceneBus
+
+    fcntl.ioctl = SceneBus(Scene()).ioctl

@@ -1,0 +1,51 @@
+"""Generated scenes, played through a whole bed."""
+
+import numpy as np
+
+from dolor.config import Config
+from dolor.core.bundle.codec import load_bundle
+from dolor.core.records import Frame, Tick
+from dolor.demo.simulation.patient import SensorNoise, placement, portrait, scene
+from dolor.device.bed import Bed
+from dolor.protocol.messages import AlertMessage
+
+BUNDLE = load_bundle()
+
+
+def face(expression="calm", strength=1, **place):
+    return scene((portrait(expression, strength)[0], placement(**place)))
+
+
+class Run:
+    """`picture_at(time_s)` gives each frame, before sensor noise."""
+
+    def __init__(self, picture_at, seconds, config=None, frames_per_s=5, signals=None):
+        self.assessments, self.alerts = [], []
+        noise = SensorNoise()
+        with Bed(config or Config(), BUNDLE) as bed:
+            for index in range(seconds * frames_per_s + 1):
+                time_s = index / frames_per_s
+                bed.push(Frame(time_s, noise.add(picture_at(time_s))))
+                if index and index % frames_per_s == 0:
+                    for block in signals(time_s - 1, time_s) if signals else ():
+                        bed.push(block)
+                    messages = bed.push(Tick(time_s))
+                    self.alerts += [m for m in messages if isinstance(m, AlertMessage)]
+                    self.assessments.append(bed.last_assessment)
+            self.steps = bed.pipeline.extractor.face.tracker.steps
+
+    def raised(self, kind="pain"):
+        return [a.time for a in self.alerts if (a.kind, a.event) == (kind, "raised")]
+
+    def during(self, start_s, end_s):
+        return [a for a in self.assessments if start_s <= a.time_s <= end_s]
+
+    def states(self, start_s, end_s):
+        return {a.state for a in self.during(start_s, end_s)}
+
+    def reasons(self, start_s, end_s):
+        return {a.reason for a in self.during(start_s, end_s)}
+
+
+def flat(level):
+    return np.full((240, 320), level, np.uint8)

@@ -1,0 +1,250 @@
+"""The ward over HTTP, with a real Mosquitto and real beds."""
+
+import csv
+import io
+import json
+import re
+import signal
+import sqlite3
+import ssl
+import subprocess
+import sys
+
+import httpx
+import pytest
+import trustme
+from click.testing import CliRunner
+from fhir.resources.R4B.bundle import Bundle
+from starlette.routing import Route
+
+from dolor.cli import main
+from dolor.core.records import Reading, Window
+from dolor.demo.ward import run_ward_demo
+from dolor.device.recording import RecordingWriter
+from dolor.replay.readers.stored import describe
+from dolor_tools.data.importers import load_dataset
+from dolor_ward.web.app import make_app
+from tests.support.beds import ScriptedBed
+from tests.support.broker import Broker, free_port, wait_until
+from tests.support.wards import PASSWORD, Agent, running_ward
+
+
+@pytest.fixture
+def ward(tmp_path, broker):
+    with running_ward(tmp_path, broker.settings()) as running:
+        yield running
+
+
+@pytest.fixture
+def agent(broker, ward):
+    with Agent(broker.settings()) as running:
+        ward.wait_for("No signs, but")
+        yield running
+
+
+def ring(ward, agent) -> str:
+    agent.face = "pain"
+    return ward.wait_for("Pain alarm").alarms[0].ids[0]
+
+
+def table(response: httpx.Response) -> list[dict]:
+    return list(csv.DictReader(io.StringIO(response.content.decode("utf-8-sig"))))
+
+
+def test_every_route_needs_a_session_a_token_and_its_role(ward, agent):
+    stranger, viewer, nurse = ward.client(None), ward.client("viewer"), ward.client()
+    routes = [r for r in make_app(ward.station).routes if isinstance(r, Route)]
+    for route in (route for route in routes if route.path != "/sign-in"):
+        path = route.path.format(bed="bed1")
+        if "POST" not in route.methods:
+            assert stranger.get(path).headers["location"] == "/sign-in"
+            continue
+        assert stranger.post(path).status_code == 401
+        assert nurse.post(path, headers={"X-Form-Token": "guess"}).status_code == 403
+        assert nurse.post(path, headers={"Origin": "http://127.0.0.1:1"}).status_code == 403
+        assert path == "/sign-out" or viewer.post(path).status_code == 403
+    assert viewer.get("/beds/bed1/export?format=csv").status_code == 403
+    assert nurse.get("/users").status_code == nurse.post("/beds/bed1/remove").status_code == 403
+    assert nurse.get("/", headers={"Host": "ward.invalid"}).status_code == 403
+    assert nurse.get("/beds/none").status_code == 404
+
+
+def test_signing_in(ward):
+    client, right = ward.client(None), {"name": "nurse", "password": PASSWORD}
+    assert client.post("/sign-in", data=right, headers={"Origin": "null"}).status_code == 403
+    assert client.post("/sign-in", data={"name": "x" * 70_000}).status_code == 413
+    cookie = client.post("/sign-in", data=right).headers["set-cookie"]
+    assert "HttpOnly" in cookie and "SameSite=lax" in cookie
+    codes = [client.post("/sign-in", data={"name": "nurse"}).status_code for _ in range(6)]
+    assert codes == [401] * 5 + [429]
+
+
+def test_commands_reach_the_bed_and_are_logged_under_the_signed_in_name(ward, agent):
+    nurse = ward.client()
+
+    def command(name, **fields):
+        return nurse.post("/beds/bed1/command", data={"command": name, "by": "other", **fields})
+
+    assert command("confirm_baseline").is_success
+    ward.wait_for("No signs")
+    assert command("pause", minutes=16).status_code == 400
+    assert command("received").status_code == 400
+    assert command("pause", minutes=15).is_success
+    assert ward.wait_for("Alarms paused").flags[0].startswith("Paused, 14:")
+    refused = command("pause")
+    assert (refused.status_code, refused.text) == (409, "bed1 refused: already paused.")
+    assert command("resume").is_success and command("care", minutes=30).is_success
+    wait_until(lambda: ward.tile().headline.startswith("Care mode, 29:"))
+    rows = table(nurse.get("/beds/bed1/export?format=csv"))
+    assert [(row["note"], row["by"]) for row in rows if row["type"] == "command"] == [
+        (words, "nurse")
+        for words in ("baseline confirmed", "alarms paused", "pause ended", "care mode started")
+    ]
+
+
+def test_a_score_is_checked_and_prompts_a_reassessment(ward, agent):
+    nurse = ward.client()
+    for total in ("9", "-1", "2.5", "", "many"):
+        assert nurse.post("/beds/bed1/score", data={"scale": "CPOT", "total": total}).is_error
+    assert "Reassess at" in nurse.post("/beds/bed1/score", data={"scale": "CPOT", "total": 3}).text
+    assert ward.tile().headline == "Scored as in pain"
+    assert nurse.post("/beds/bed1/note", data={"kind": "treatment"}).is_success
+    ward.station.beds["bed1"].last_care.time -= 1801
+    assert ward.tile().headline == "Reassess now"
+    assert nurse.post("/beds/bed1/score", data={"scale": "CPOT", "total": 0}).is_success
+    assert ward.tile().flags == ["Baseline unconfirmed"]
+
+
+def test_an_alert_is_confirmed_only_once_it_is_stored_but_shown_at_once(broker, ward, agent):
+    commands = broker.subscribe("dolor/+/command")
+    blocker = sqlite3.connect(ward.path)
+    blocker.execute("BEGIN IMMEDIATE")
+    alert_id = ring(ward, agent)
+    wait_until(lambda: ward.station.recorder.failure)
+    assert not commands.raw and agent.bed.outbox_size == 1
+    blocker.rollback()
+    commands.wait_for("command", command="received", id=alert_id, event="raised")
+    assert blocker.execute("SELECT id FROM alert_events").fetchall() == [(alert_id,)]
+    wait_until(lambda: agent.bed.outbox_size == 0)
+
+
+def test_no_alert_is_lost_or_doubled_across_restarts_of_ward_and_broker(broker, ward):
+    with ScriptedBed(broker.settings()) as bed:
+        bed.play(calm=30, pain=10)
+        ward.wait_for("Pain alarm")
+        wait_until(lambda: bed.outbox_size == 0)
+        ward.stop()
+        bed.play(calm=30, pain=10)
+        broker.stop()
+        bed.play(calm=30, pain=10)
+        ward.start(connected=False)
+        assert len(ward.tile().alarms[0].ids) == 1  # from its own disk
+        broker.start()
+        wait_until(lambda: bed.outbox_size == 0)
+        raised = [e.id for e in ward.station.history.events("bed1", 0) if e.event == "raised"]
+        assert sorted(raised) == sorted(alarm.id for alarm in bed.alarms if alarm.kind == "pain")
+        assert sorted(ward.tile().alarms[0].ids) == sorted(raised) and len(raised) == 3
+
+
+def test_an_unreachable_bed_is_answered_here_only_and_rings_again_on_return(broker, ward, tmp_path):
+    with Agent(broker.settings(), state_dir=tmp_path) as agent:
+        alert_id = ring(ward, agent)
+    wait_until(lambda: "Now: not monitored" in ward.tile().flags)
+    assert "unanswered" in ward.client("admin").post("/beds/bed1/remove").text
+    answer = ward.client().post("/beds/bed1/acknowledge", data={"alerts": alert_id})
+    assert "here only" in answer.text and ward.tile().headline == "Not monitored"
+    with ScriptedBed(broker.settings(), state_dir=tmp_path):
+        wait_until(lambda: ward.tile().alarms)
+
+
+def test_exports(ward, agent, tmp_path):
+    nurse = ward.client()
+    alert_id = ring(ward, agent)
+    assert nurse.post("/beds/bed1/mark", data={"alert": alert_id, "verdict": "false"}).is_success
+    assert agent.bed.alarms[0].false_alarm
+    note = '=HYPERLINK("x"),\n<b>é'
+    nurse.post("/beds/bed1/note", data={"kind": "note", "note": note})
+    nurse.post("/beds/bed1/score", data={"scale": "NRS", "total": 0})
+    nurse.post("/beds/bed1/score", data={"scale": "N-PASS sedation", "total": -3})
+    agent.face = "absent"
+    ward.wait_for("Cannot assess")
+
+    rows = table(nurse.get("/beds/bed1/export?format=csv"))
+    assert [row["start"] for row in rows] == sorted(row["start"] for row in rows)
+    assert [row["note"] for row in rows if row["type"] == "note"] == [f"'{note}"]
+    assert [row["total"] for row in rows if row["type"] == "score"] == ["0", "-3"]
+    assert [row["alert_id"] for row in rows if row["type"] == "marked_false"] == [alert_id]
+
+    content = nurse.get("/beds/bed1/export?format=fhir&period=all").content
+    Bundle.model_validate_json(content)
+    observations = [entry["resource"] for entry in json.loads(content)["entry"]]
+    *estimates, reported, sedation = observations
+    assert len({observation["id"] for observation in observations}) == len(observations)
+    for estimate in estimates:
+        assert estimate["status"] == "preliminary" and "loinc" not in json.dumps(estimate)
+        assert {"subject", "device", "effectivePeriod"} <= set(estimate)
+        assert ("dataAbsentReason" in estimate) != ("valueCodeableConcept" in estimate)
+    assert estimates[-1]["dataAbsentReason"]["text"] == "no face"
+    assert (reported["code"]["coding"][0]["code"], reported["valueInteger"]) == ("72514-3", 0)
+    assert "loinc" not in json.dumps(sedation)
+
+    marks = table(nurse.get("/beds/bed1/export?format=marks"))
+    assert [mark["label"] for mark in marks] == ["none", "none"]
+    for name, bed in (("this", "bed1"), ("next", "bed2")):
+        writer = RecordingWriter(tmp_path / "set" / name, False, bed=bed)
+        for second in range(100, 400):  # so it began 100 s ago
+            writer.add_window(Window(second, {"face": Reading(None, "no face")}))
+        writer.close()
+    (tmp_path / "ward.toml").write_text("")
+    arguments = ["ward", "--config", str(tmp_path / "ward.toml"), "labels", str(tmp_path / "set")]
+    assert CliRunner().invoke(main, arguments).exit_code == 0
+    assert CliRunner().invoke(main, arguments).exit_code == 2  # it will not overwrite
+    scored, false_alarm = load_dataset(tmp_path / "set").rows
+    assert (scored.features.name, scored.end_s - scored.start_s) == ("this", pytest.approx(60))
+    began = describe(tmp_path / "set" / "this").started_at
+    raised = ward.station.history.alert("bed1", alert_id).raised
+    assert false_alarm.end_s == pytest.approx(raised - began, abs=0.1)
+
+
+def test_an_empty_history_is_a_valid_bundle(tmp_path, broker):
+    with running_ward(tmp_path, broker.settings(), beds={"bed1": "Bed 1"}) as ward:
+        nurse = ward.client()
+        assert Bundle.model_validate_json(nurse.get("/beds/bed1/export?format=fhir").text)
+        assert "Not monitored" in nurse.get("/handover").text
+        assert nurse.get("/beds/bed1").is_success
+
+
+def test_the_command_serves_over_tls_behind_the_shipped_broker_rules(
+    tmp_path, secure_broker: Broker
+):
+    authority, port = trustme.CA(), free_port()
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
+        tmp_path / "a.pem"
+    )
+    server = f'[server]\nport = {port}\ncert_file = "a.pem"\nkey_file = "a.pem"\n'
+    (tmp_path / "ward.toml").write_text(server + secure_broker.toml("ward"))
+    arguments = ["ward", "--config", str(tmp_path / "ward.toml")]
+    CliRunner().invoke(main, [*arguments, "user", "add", "Kim", "--role", "nurse"], PASSWORD)
+    context = ssl.create_default_context()
+    authority.configure_trust(context)
+    client = httpx.Client(base_url=f"https://127.0.0.1:{port}", verify=context, timeout=60)
+    with subprocess.Popen([sys.executable, "-m", "dolor", *arguments]) as process:
+        try:
+            with ScriptedBed(secure_broker.settings("bed1")) as bed:
+                bed.play(calm=30, pain=10)
+                wait_until(lambda: bed.outbox_size == 0)
+            assert "cannot listen" in CliRunner().invoke(main, arguments).stderr
+            signed_in = client.post("/sign-in", data={"name": "Kim", "password": PASSWORD})
+            assert "Secure" in signed_in.headers["set-cookie"]
+            assert "Not answered" in client.get("/beds/bed1").text
+        finally:
+            process.send_signal(signal.SIGINT)
+    assert process.returncode == 0
+
+
+def test_the_demo_ends_by_itself_and_has_no_fixed_password(capsys):
+    passwords = set()
+    for _ in range(2):
+        run_ward_demo(seconds=2, port=free_port(), beds=2, open_browser=False)
+        passwords.add(re.search(r"password (\S+)\.", capsys.readouterr().out)[1])
+    assert len(passwords) == 2

@@ -1,0 +1,136 @@
+"""Each window with the baseline that a bed would hold when it came."""
+
+import random
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from dolor.config import Config
+from dolor.core.baseline import CAPACITY_WINDOWS, READY_WINDOWS
+from dolor.core.bundle.codec import Bundle
+from dolor.core.records import SENSORS, Floats, Sensor, Window
+from dolor.core.scoring import Baselines, new_baselines
+from dolor.device.bed import Bed
+from dolor_tools.data.corpus import Labelled
+from dolor_tools.data.importers import Row
+from dolor_tools.data.tracks import CLIP_LIMIT_S
+
+CLIP_FOLDS = 5
+EPISODE_S = 15.0  # labelled pain this long would hold the baseline of a bed that can alert
+
+# The baselines change as the iterator moves on, so read them before asking for the next window.
+Steps = Iterator[tuple[Window, Baselines]]
+
+
+def views_of(window: Window, baselines: Baselines) -> dict[Sensor, Floats]:
+    return {
+        sensor: baselines[sensor].views(reading.values)
+        for sensor, reading in window.readings.items()
+        if reading.values is not None and baselines[sensor].ready
+    }
+
+
+def walk(recordings: Sequence[Labelled], driver: Bundle | None) -> Iterator[tuple[Labelled, Steps]]:
+    """Step through one person's recordings.
+
+    `driver` is the model whose signs and episodes hold the baseline. Before there is one, the
+    long pain labels stand in for it.
+    """
+    lender = Lender(recordings)
+    for recording in recordings:
+        if recording.track.is_clip:
+            borrowed = lender.baselines_for(recording)
+            yield recording, iter([(window, borrowed) for window in recording.track.windows()])
+        elif driver is None:
+            yield recording, _held_by_labels(recording, lender)
+        else:
+            yield recording, _held_by_model(recording, lender, driver)
+
+
+def episode_spans_s(recording: Labelled) -> list[tuple[float, float]]:
+    return [(start, end) for start, end in recording.pain_spans_s() if end - start >= EPISODE_S]
+
+
+def _held_by_labels(recording: Labelled, lender: "Lender") -> Steps:
+    baselines, spans_s = new_baselines(), episode_spans_s(recording)
+    lender.prime(recording, baselines)
+    for window in recording.track.windows():
+        yield window, baselines
+        if not any(start_s < window.time_s <= end_s for start_s, end_s in spans_s):
+            for sensor, reading in window.readings.items():
+                if reading.values is not None:
+                    baselines[sensor].learn(window.time_s, reading.values)
+
+
+def _held_by_model(recording: Labelled, lender: "Lender", driver: Bundle) -> Steps:
+    with Bed(Config(), driver) as bed:
+        lender.prime(recording, bed.pipeline.scorer.baselines)
+        for window in recording.track.windows():
+            yield window, bed.pipeline.scorer.baselines
+            bed.push_window(window)
+
+
+class Lender:
+    """Gives a recording a baseline from the person's other recordings.
+
+    Rows labelled `baseline` are used if there are any, and else the no-pain rows. Leaving out only
+    the clip being scored would give each no-pain clip a baseline that no pain clip has, which a
+    classifier could recognise. So clips of both kinds are dealt into folds, and borrow from the
+    other folds.
+    """
+
+    def __init__(self, recordings: Sequence[Labelled]) -> None:
+        self._recordings = recordings
+        rows = [row for recording in recordings for row in recording.rows]
+        calm = [row for row in rows if row.label == "none"]
+        resting = [row for row in rows if row.label == "baseline"]
+        self._rows: dict[str, list[Row]] = {}
+        for row in resting or [row for row in calm if row.expression == "neutral"] or calm:
+            self._rows.setdefault(row.recording, []).append(row)
+        names = sorted(recording.name for recording in recordings)
+        random.Random(0).shuffle(names)
+        names.sort(key=lambda name: name not in self._rows)
+        folds = min(CLIP_FOLDS, len(self._rows)) if len(self._rows) > 1 and not resting else 0
+        self._fold = {name: place % folds if folds else place for place, name in enumerate(names)}
+        self._lent: dict[frozenset[str], Baselines] = {}
+        opens_in_pain = any(
+            start_s < CLIP_LIMIT_S
+            for recording in recordings
+            if not recording.track.is_clip
+            for start_s, _ in episode_spans_s(recording)
+        )
+        self._primed = set(names) if resting or opens_in_pain else set()
+        self._primed -= {row.recording for row in resting}
+
+    def prime(self, recording: Labelled, baselines: Baselines) -> None:
+        """Start a long recording as if the bed had already been watching this person.
+
+        That is for a person whose baseline is a file of its own, or who has a recording that opens
+        in pain. It is then done for all their recordings, so that it does not betray the label.
+        """
+        if recording.name in self._primed:
+            for sensor, lent in self.baselines_for(recording).items():
+                baselines[sensor].restore(lent.history)
+
+    def baselines_for(self, recording: Labelled) -> Baselines:
+        fold = self._fold[recording.name]
+        names = frozenset(name for name in self._rows if self._fold[name] != fold)
+        if names not in self._lent:
+            self._lent[names] = self._baselines_from(names)
+        return self._lent[names]
+
+    def _baselines_from(self, names: frozenset[str]) -> Baselines:
+        history: dict[Sensor, list[Floats]] = {sensor: [] for sensor in SENSORS}
+        for recording in (recording for recording in self._recordings if recording.name in names):
+            track, rows = recording.track, self._rows[recording.name]
+            calm = {index for row in rows for index in track.labelled(row.start_s, row.end_s)}
+            for index, window in enumerate(track.windows()):
+                for sensor, reading in window.readings.items():
+                    if index in calm and reading.values is not None:
+                        history[sensor].append(reading.values)
+        baselines = new_baselines()
+        for sensor, values in history.items():
+            if values:
+                kept = values[:: -(-len(values) // CAPACITY_WINDOWS)]
+                baselines[sensor].restore(np.tile(kept, (-(-READY_WINDOWS // len(kept)), 1)))
+        return baselines

@@ -1,0 +1,144 @@
+"""One recording's features, from the device's own extractor."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dolor.core.baseline import READY_WINDOWS
+from dolor.core.features import FEATURE_NAMES, FeatureExtractor
+from dolor.core.records import (
+    HOP_S,
+    SENSORS,
+    WINDOW_S,
+    Floats,
+    Reading,
+    Sample,
+    Sensor,
+    SignalBlock,
+    Tick,
+    Window,
+)
+from dolor.core.settings import VisionSettings
+from dolor.core.vision.records import FaceModel
+from dolor.replay.readers import read_windows
+from dolor.replay.readers.kinds import IMAGE_SUFFIXES
+from dolor_tools.data.importers import Row, open_row
+
+# A recording that ends before this is a clip: it never has a baseline of its own.
+CLIP_LIMIT_S = math.ceil(WINDOW_S) + READY_WINDOWS * HOP_S
+GOOD, ABSENT = "", "-"
+
+
+@dataclass(frozen=True, slots=True)
+class Track:
+    """Every window of a recording. `values` has a row for each window whose reason is `GOOD`."""
+
+    times_s: Floats
+    reasons: dict[Sensor, NDArray[np.str_]]
+    values: dict[Sensor, Floats]
+
+    @classmethod
+    def of(cls, windows: Iterable[Window]) -> "Track":
+        times_s = []
+        reasons: dict[Sensor, list[str]] = {sensor: [] for sensor in SENSORS}
+        rows: dict[Sensor, list[Floats]] = {sensor: [] for sensor in SENSORS}
+        for window in windows:
+            times_s.append(window.time_s)
+            for sensor in SENSORS:
+                reading = window.readings.get(sensor, Reading(None, ABSENT))
+                if reading.values is None:
+                    reasons[sensor].append(reading.reason or ABSENT)
+                else:
+                    reasons[sensor].append(GOOD)
+                    rows[sensor].append(reading.values.copy())
+        present = [sensor for sensor in SENSORS if set(reasons[sensor]) - {ABSENT}]
+        return cls(
+            np.array(times_s, float),
+            {s: np.array(reasons[s]) for s in present},
+            {s: np.array(rows[s]).reshape(-1, len(FEATURE_NAMES[s])) for s in present},
+        )
+
+    @classmethod
+    def load(cls, stored: np.lib.npyio.NpzFile) -> "Track":
+        present = [sensor for sensor in SENSORS if sensor in stored]
+        reasons = {sensor: stored[f"{sensor}_reasons"] for sensor in present}
+        return cls(stored["times_s"], reasons, {sensor: stored[sensor] for sensor in present})
+
+    def save(self, file: BinaryIO) -> None:
+        arrays: dict = {f"{sensor}_reasons": reasons for sensor, reasons in self.reasons.items()}
+        arrays.update(self.values)
+        np.savez(file, times_s=self.times_s, **arrays)
+
+    @property
+    def is_clip(self) -> bool:
+        return len(self.times_s) < CLIP_LIMIT_S / HOP_S
+
+    def until(self, time_s: float) -> "Track":
+        reasons = {sensor: each[self.times_s <= time_s] for sensor, each in self.reasons.items()}
+        values = {s: self.values[s][: np.count_nonzero(reasons[s] == GOOD)] for s in reasons}
+        return Track(self.times_s[self.times_s <= time_s], reasons, values)
+
+    def windows(self) -> Iterator[Window]:
+        rows = {sensor: iter(values) for sensor, values in self.values.items()}
+        reasons = {sensor: reasons.tolist() for sensor, reasons in self.reasons.items()}
+        for index, time_s in enumerate(self.times_s.tolist()):
+            readings = {
+                sensor: Reading(None, reason) if reason else Reading(next(rows[sensor]))
+                for sensor in reasons
+                if (reason := reasons[sensor][index]) != ABSENT
+            }
+            yield Window(time_s, readings)
+
+    def labelled(self, start_s: float | None, end_s: float | None) -> range:
+        """Return a label's windows: the one that ends nearest its end, and all others inside it."""
+        times_s = self.times_s
+        if not len(times_s):
+            return range(0)
+        end_s = float(times_s[-1]) if end_s is None else end_s
+        last = int(np.abs(times_s - end_s).argmin())
+        if not min(start_s or 0, end_s - HOP_S) < times_s[last] < end_s + HOP_S:
+            return range(0)  # the label lies before the first window or after the last
+        first = int(np.searchsorted(times_s, (start_s or 0) + WINDOW_S))
+        return range(min(first, last), last + 1)
+
+
+def extract_track(row: Row, face_model: FaceModel, vision: VisionSettings, clips: bool) -> Track:
+    """Run a row's recording through the extractor. `clips` says that it is known to be short."""
+    if row.features is not None:
+        return Track.of(read_windows(row.features))
+    extractor = FeatureExtractor(face_model, vision)
+
+    def windows(samples: Iterable[Sample]) -> Iterator[Window]:
+        return (window for sample in samples for window in extractor.push(sample))
+
+    recording = open_row(row)
+    if row.video is not None and row.video.suffix.lower() in IMAGE_SUFFIXES:
+        return Track.of(list(windows(recording))[-1:])  # a still plays for a window
+    duration_s = recording.duration_s or (WINDOW_S if clips else _duration_if_clip_s(row))
+    if duration_s >= CLIP_LIMIT_S:
+        return Track.of(windows(recording))
+    # Windows close at whole seconds, so a clip is delayed until its last one ends with it.
+    duration_s = round(duration_s, 1)
+    delay_s = -duration_s % HOP_S
+    delayed = (_delayed(sample, delay_s) for sample in recording)
+    closed = [*windows(delayed), *windows([Tick(round(duration_s + delay_s))])]
+    whole = [window for window in closed if window.time_s - delay_s >= WINDOW_S] or closed[-1:]
+    return Track.of(replace(window, time_s=window.time_s - delay_s) for window in whole)
+
+
+def _duration_if_clip_s(row: Row) -> float:
+    time_s = 0.0
+    for sample in open_row(row):
+        if isinstance(sample, Tick) and (time_s := sample.time_s) >= CLIP_LIMIT_S:
+            break
+    return time_s
+
+
+def _delayed(sample: Sample, delay_s: float) -> Sample:
+    if isinstance(sample, SignalBlock):
+        return replace(sample, start_s=sample.start_s + delay_s)
+    return replace(sample, time_s=sample.time_s + delay_s)

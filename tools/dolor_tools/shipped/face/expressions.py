@@ -1,0 +1,74 @@
+"""Random expressions, as mixes of action units."""
+
+import numpy as np
+
+from dolor.demo.simulation.expressions import Actions
+
+
+def any_actions(rng: np.random.Generator) -> Actions:
+    strengths = rng.uniform(0, 1.15, len(Actions._fields))
+    actions = Actions(*(strengths * (rng.random(len(strengths)) < rng.uniform(0.1, 0.45))))
+    if rng.random() < 0.15:
+        actions = actions._replace(eyes_close=1)
+    if rng.random() < 0.25:
+        brow, cheek, lid, nose = rng.uniform(0.2, 1.15, 4)
+        actions = actions._replace(
+            brow_lower=brow, cheek_raise=cheek, lid_tighten=lid, nose_wrinkle=nose * rng.random()
+        )
+    return actions._replace(eyes_close=min(actions.eyes_close, 1))
+
+
+Ranges = dict[str, tuple[float, float]]
+_EYES: Ranges = {"lid_tighten": (0.2, 1.1), "cheek_raise": (0.1, 1.1)}
+_MOUTH: Ranges = {"lip_stretch": (-0.4, 1), "lips_part": (-0.3, 1.3), "jaw_drop": (-0.5, 0.5)}
+_SHUT: Ranges = {"eyes_close": (-0.6, 1.4)}
+_BROW: Ranges = {"brow_lower": (0.3, 1.1), "inner_brow_raise": (-0.4, 0.8)}
+# Prkachin and Solomon's units in the ways that people combine them. A unit drawn below 0 is absent.
+PAIN: dict[str, Ranges] = {
+    "grimace": {"nose_wrinkle": (0, 1), "lip_raise": (0, 1)} | _BROW | _EYES | _MOUTH | _SHUT,
+    "wince": {"lip_press": (-1, 1), "lip_stretch": (-0.5, 0.8), "pucker": (-1, 1)}
+    | _BROW | _EYES | _SHUT,
+    "gritted teeth": {"lip_raise": (0.2, 1), "smile": (-0.2, 0.6)}
+    | _BROW | _EYES | _SHUT | {"lip_stretch": (0.3, 1.1), "lips_part": (0.4, 1.4)},
+    "anguish": {"brow_lower": (0.3, 1), "inner_brow_raise": (0.3, 1), "lip_raise": (-0.3, 0.8)}
+    | _EYES | _MOUTH | _SHUT,
+    "squeezed eyes": {"nose_wrinkle": (-0.2, 1), "smile": (-0.4, 0.8), "eyes_close": (0.7, 1.5)}
+    | _BROW | _MOUTH | {"lid_tighten": (0.6, 1.1), "cheek_raise": (0.5, 1.1)},
+    "gasp": {"lid_tighten": (0, 0.6), "cheek_raise": (0, 0.6), "lip_raise": (0, 0.8)}
+    | _BROW | {"lips_part": (0.3, 1.3), "jaw_drop": (-0.1, 0.6), "smile": (-0.3, 0.4)},
+}  # fmt: skip
+NO_PAIN: dict[str, Ranges] = {
+    "rest": {},
+    "talking": {"jaw_drop": (-0.1, 0.5), "lips_part": (0, 0.8), "pucker": (-1, 1)}
+    | {"lip_stretch": (-0.6, 0.5), "outer_brow_raise": (-1, 0.6), "brow_lower": (-0.6, 0.3)},
+    "smile": {"smile": (0.3, 1.5), "cheek_raise": (0, 1), "lips_part": (-0.4, 1.5)}
+    | {"lid_tighten": (-0.3, 0.6), "lip_raise": (-0.4, 0.5)},
+    "laugh": {"smile": (0.9, 1.5), "lips_part": (0.6, 1.5), "jaw_drop": (0, 0.6)}
+    | {"eyes_close": (-0.8, 0.8), "nose_wrinkle": (-0.5, 0.3)} | _EYES,
+    "yawn": {"jaw_drop": (0.7, 1.15), "eyes_close": (0, 1.3), "lid_tighten": (0, 0.7)}
+    | {"brow_lower": (-0.5, 0.3), "inner_brow_raise": (-0.5, 0.6)},
+    "sleep": {"eyes_close": (0.5, 2), "jaw_drop": (-0.5, 0.4)},
+    "surprise": {"inner_brow_raise": (0.3, 1.1), "outer_brow_raise": (0.3, 1.1)}
+    | {"eyes_widen": (0, 1), "jaw_drop": (-0.2, 0.8), "smile": (-0.8, 0.6)},
+    "sadness": {"inner_brow_raise": (-0.2, 1), "brow_lower": (0, 0.6), "corner_drop": (0.2, 1.1)}
+    | {"eyes_close": (-0.3, 0.5), "lip_press": (-0.5, 0.8)},
+    "fear": {"inner_brow_raise": (0.3, 1), "outer_brow_raise": (0, 0.8), "brow_lower": (0, 0.7)}
+    | {"eyes_widen": (0.2, 1)} | _MOUTH,
+    "anger": {"brow_lower": (0.3, 1), "eyes_widen": (0, 0.8), "lid_tighten": (0, 0.5)}
+    | {"lip_press": (0, 1), "pucker": (-0.5, 0.5)},
+    "disgust": {"nose_wrinkle": (0.2, 1), "lip_raise": (0.2, 1), "corner_drop": (0, 1)}
+    | {"brow_lower": (0, 0.6), "lid_tighten": (0, 0.6), "cheek_raise": (0, 0.7)}
+    | {"lips_part": (-0.8, 0.8)},
+}  # fmt: skip
+
+
+# Added to a photograph of a real smile, whose teeth and folds no warp can paint.
+BROADER_SMILE: Ranges = {"smile": (0, 0.6), "cheek_raise": (0, 0.7), "lid_tighten": (-0.2, 0.7)}
+
+
+def draw_actions(ranges: Ranges, rng: np.random.Generator) -> Actions:
+    """Draw an expression, with a little of every other unit, as no face is quite still."""
+    drawn = np.array(Actions(**{name: rng.uniform(*span) for name, span in ranges.items()}))
+    stray = rng.normal(0, 0.1, len(drawn)).clip(0)
+    actions = Actions(*(drawn.clip(0) + stray))
+    return actions._replace(eyes_close=min(actions.eyes_close, 1))

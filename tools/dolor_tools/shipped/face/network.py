@@ -1,0 +1,71 @@
+"""The landmark network: grey input, ReLU only, so that int8 runs whole on the CPU delegate."""
+
+import torch
+from torch import nn
+
+from dolor.core.vision.layout import POINT_COUNT
+from dolor.demo.simulation.expressions import Actions
+
+EMBEDDING = 256
+# Offsets from the mean shape, each point's visibility, the face score, then the facial actions.
+OUTPUT_SIZES = (2 * POINT_COUNT, POINT_COUNT, 1, len(Actions._fields))
+OFFSET_UNIT_PX = 8.0
+
+
+class Unit(nn.Module):
+    """A convolution and its batch norm, padded as TFLite's SAME pads."""
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int,
+        stride: int = 1,
+        *,
+        depthwise: bool = False,
+        relu: bool = True,
+        padded: bool = True,
+    ) -> None:
+        super().__init__()
+        self.depthwise, self.relu, self.padded, self.stride = depthwise, relu, padded, stride
+        self.margin = max(kernel - stride, 0) if padded else 0
+        groups = inputs if depthwise else 1
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, groups=groups, bias=False)
+        self.norm = nn.BatchNorm2d(outputs)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        before = self.margin // 2
+        x = self.norm(self.conv(nn.functional.pad(x, (before, self.margin - before) * 2)))
+        return x.relu() if self.relu else x
+
+
+class Residual(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.spread = Unit(channels, channels, 3, depthwise=True, relu=False)
+        self.mix = Unit(channels, channels, 1, relu=False)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return (x + self.mix(self.spread(x))).relu()
+
+
+class LandmarkNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            Unit(1, 16, 4, 2),
+            Unit(16, 32, 3, 2),
+            Residual(32),
+            Unit(32, 64, 3, 2),
+            *(Residual(64) for _ in range(3)),
+            Unit(64, 128, 3, 2),
+            *(Residual(128) for _ in range(2)),
+            Unit(128, 48, 1),
+            Unit(48, EMBEDDING, 6, padded=False),
+        )
+        self.head = nn.Linear(EMBEDDING, sum(OUTPUT_SIZES))
+
+    def forward(self, crops: torch.Tensor) -> torch.Tensor:
+        embedding = self.body(crops).flatten(1)
+        with torch.autocast(crops.device.type, enabled=False):
+            return self.head(embedding.float())

@@ -1,0 +1,84 @@
+"""Nurses' marks as labels for training."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from dolor.core.errors import InputError
+from dolor_ward.exports import instant
+from dolor_ward.history import History
+from dolor_ward.scales import SCALES
+
+MARK_COLUMNS = ("subject", "bed", "start_utc", "end_utc", "label", "source")
+LABEL_COLUMNS = ("subject", "recording", "start", "end", "label", "source")
+ALARM_EVIDENCE_S = 15  # the ten windows of signs that raise an alarm
+OBSERVED_S = 60  # before a score is entered
+MIN_LABEL_S = 6  # one window
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    subject: str
+    start: float
+    end: float
+    label: str
+    source: str
+
+
+def marks(history: History, bed: str, start: float, end: float) -> list[Mark]:
+    """Return what nurses said of this period, less whatever they disagree on."""
+    found = []
+    verdicts = history.verdicts(bed, start)
+    for alert in history.alerts(bed, start):
+        if verdict := verdicts.get(alert.id):
+            label = "pain" if verdict.kind == "pain" else "none"
+            period = alert.raised - ALARM_EVIDENCE_S, alert.raised
+            found.append(Mark(_subject(bed, alert.stay), *period, label, verdict.title.lower()))
+    for entry in history.entries(bed, start):
+        # A total above the lowest but under the trigger is neither pain nor comfort.
+        is_lowest = entry.trigger is not None and entry.total == SCALES[entry.scale or ""].lowest
+        if entry.reaches_trigger or is_lowest:
+            label = "pain" if entry.reaches_trigger else "none"
+            period = entry.time - OBSERVED_S, entry.time
+            source = f"{entry.scale} {entry.total}"
+            found.append(Mark(_subject(bed, entry.stay), *period, label, source))
+    found.sort(key=lambda mark: mark.start)
+    disputed = set()
+    for index, mark in enumerate(found):
+        for later in (found[i] for i in range(index + 1, len(found))):
+            if later.start >= mark.end:
+                break
+            if later.label != mark.label:
+                disputed |= {mark, later}
+    return [mark for mark in found if mark.start < end and mark not in disputed]
+
+
+def _subject(bed: str, stay: str) -> str:
+    return f"{bed}-{stay}" if stay else bed
+
+
+def mark_rows(history: History, bed: str, start: float, end: float) -> Iterator[dict]:
+    for mark in marks(history, bed, start, end):
+        cells = mark.subject, bed, instant(mark.start), instant(mark.end), mark.label, mark.source
+        yield dict(zip(MARK_COLUMNS, cells, strict=True))
+
+
+def label_rows(history: History, folder: Path) -> Iterator[dict]:
+    """Yield the marks that fall within the `dolor record` folders under this one."""
+    from dolor.replay.readers import stored  # needs OpenCV, which the page does not
+
+    recordings = sorted(file.parent for file in folder.rglob(stored.DESCRIPTION_FILE))
+    if not recordings:
+        raise InputError(f"{folder}: holds no folder from dolor record")
+    for recording in recordings:
+        description = stored.describe(recording)
+        if description.bed is None or description.started_at is None:
+            raise InputError(f"{recording}: does not say at which bed and when it was recorded")
+        zero, duration_s = description.started_at, stored.read_duration_s(recording)
+        for mark in marks(history, description.bed, zero, zero + duration_s):
+            start_s, end_s = max(mark.start - zero, 0), min(mark.end - zero, duration_s)
+            if end_s - start_s >= MIN_LABEL_S:
+                name = f"./{recording.relative_to(folder).as_posix()}"
+                period = round(start_s, 1), round(end_s, 1)
+                cells = mark.subject, name, *period, mark.label, mark.source
+                yield dict(zip(LABEL_COLUMNS, cells, strict=True))

@@ -1,0 +1,113 @@
+"""Writes history in the background, and says so only once it is on disk."""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from dolor_ward.database import Database
+from dolor_ward.rows import Statement
+
+log = logging.getLogger(__name__)
+
+WRITE_INTERVAL_S = 1.0
+MAX_WAITING = 50_000  # while the disk refuses; beds keep and resend the alerts among them
+PURGE_INTERVAL_S = 3600
+PURGE_ROWS = 2000  # a transaction, so that alerts never queue behind a long delete
+_EXPIRED = {
+    "spans": ("start", "start < ?2"),
+    "alerts": ("id", "raised < ?2 AND NOT (waiting OR active)"),
+    "alert_events": ("id, sequence, event", "time < ?2"),
+    "entries": ('"key"', "time < ?2"),
+}
+
+
+class Recorder:
+    def __init__(self, database: Database, retention_days: float) -> None:
+        self.failure: str | None = None
+        self._database = database
+        self._retention_s = retention_days * 86400
+        self._waiting: deque[tuple[list[Statement], Callable[[], None] | None]] = deque()
+        self._wake = threading.Event()
+        self._closing = threading.Event()
+        self._threads = [
+            threading.Thread(target=job, daemon=True) for job in (self._write_on, self._purge_on)
+        ]
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def write(
+        self, statements: Iterable[Statement], then: Callable[[], None] | None = None
+    ) -> None:
+        """Store these within a second, or at once if something waits to be done `then`."""
+        if len(self._waiting) < MAX_WAITING:
+            self._waiting.append((list(statements), then))
+        if then:
+            self._wake.set()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._wake.set()
+        for thread in self._threads:
+            if thread.is_alive():
+                thread.join()
+        self._write_waiting()
+
+    def _write_on(self) -> None:
+        while not self._closing.is_set():
+            (self._closing if self.failure else self._wake).wait(WRITE_INTERVAL_S)
+            self._wake.clear()
+            self._write_waiting()
+
+    def _write_waiting(self) -> None:
+        batch = [self._waiting.popleft() for _ in range(len(self._waiting))]
+        if not batch:
+            return
+        try:
+            with self._database.writing() as connection:
+                for statements, _ in batch:
+                    for statement in statements:
+                        connection.execute(*statement)
+        except sqlite3.Error as error:
+            self._waiting.extendleft(reversed(batch))
+            if not self.failure:
+                log.error("%s: cannot store history: %s", self._database.path, error)
+            self.failure = str(error)
+            return
+        self.failure = None
+        for _, then in batch:
+            if then:
+                then()
+
+    def _purge_on(self) -> None:
+        while not self._closing.is_set():
+            try:
+                self.purge(time.time())
+            except sqlite3.Error as error:
+                log.error("%s: cannot delete old history: %s", self._database.path, error)
+            self._closing.wait(PURGE_INTERVAL_S)
+
+    def purge(self, now: float) -> None:
+        """Delete what is older than the retention, but never an alert that is still open."""
+        with self._database.writing() as connection:
+            connection.execute("DELETE FROM sessions WHERE ends < ?", (now,))
+        for table, (key, expired) in _EXPIRED.items():
+            delete = (
+                f"DELETE FROM {table} WHERE bed = ?1 AND ({key}) IN"
+                f" (SELECT {key} FROM {table} WHERE bed = ?1 AND {expired} LIMIT {PURGE_ROWS})"
+            )
+            bed = ""
+            # By the history itself, which outlives a bed that an admin has removed.
+            while bed := self._database.read(f"SELECT min(bed) FROM {table} WHERE bed > ?", bed)[0][
+                0
+            ]:
+                deleted = PURGE_ROWS
+                while deleted == PURGE_ROWS and not self._closing.wait(0.001):
+                    with self._database.writing() as connection:
+                        deleted = connection.execute(
+                            delete, (bed, now - self._retention_s)
+                        ).rowcount

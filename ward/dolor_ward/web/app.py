@@ -1,0 +1,71 @@
+"""The routes, each with the least role that may use it."""
+
+import asyncio
+import logging
+import sqlite3
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from dolor.core.errors import InputError
+from dolor_ward.accounts import Accounts
+from dolor_ward.station import Station
+from dolor_ward.web import actions, pages, people
+from dolor_ward.web.guard import STATIC_FOLDER, STATIC_URL, Guard, signed_in
+from dolor_ward.web.live import Live
+
+
+def make_app(station: Station) -> Starlette:
+    post = ["POST"]
+    app = Starlette(
+        routes=[
+            Mount(STATIC_URL, StaticFiles(directory=STATIC_FOLDER)),
+            Route("/sign-in", people.sign_in, methods=["GET", "POST"]),
+            Route("/sign-out", signed_in("viewer", people.sign_out), methods=post),
+            Route("/", signed_in("viewer", pages.board)),
+            Route("/live", signed_in("viewer", pages.live)),
+            Route("/handover", signed_in("viewer", pages.handover)),
+            Route("/beds/{bed}", signed_in("viewer", pages.bed_page)),
+            Route("/beds/{bed}/history", signed_in("viewer", pages.bed_history)),
+            Route("/beds/{bed}/export", signed_in("nurse", pages.export)),
+            Route("/beds/{bed}/acknowledge", signed_in("nurse", actions.acknowledge), methods=post),
+            Route("/beds/{bed}/mark", signed_in("nurse", actions.mark), methods=post),
+            Route("/beds/{bed}/command", signed_in("nurse", actions.command), methods=post),
+            Route("/beds/{bed}/score", signed_in("nurse", actions.score), methods=post),
+            Route("/beds/{bed}/note", signed_in("nurse", actions.note), methods=post),
+            Route("/beds/{bed}/remove", signed_in("admin", actions.remove), methods=post),
+            Route("/users", signed_in("admin", people.users)),
+            Route("/users", signed_in("admin", people.change_user), methods=post),
+        ],
+        middleware=[Middleware(Guard, tls=station.config.server.cert_file is not None)],
+        exception_handlers={InputError: _refuse, sqlite3.Error: _report_storage_failure},
+        lifespan=_lifespan,
+    )
+    app.state.station = station
+    app.state.accounts = Accounts(station.database)
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(app: Starlette) -> AsyncIterator[None]:
+    app.state.live = Live(app.state.station)
+    with app.state.station:
+        drawing = asyncio.create_task(app.state.live.run())
+        yield
+        drawing.cancel()
+        await asyncio.wait([drawing])
+
+
+def _refuse(request: Request, error: Exception) -> Response:
+    return PlainTextResponse(str(error), 400)
+
+
+def _report_storage_failure(request: Request, error: Exception) -> Response:
+    logging.getLogger(__name__).error("%s: %s", request.app.state.station.database.path, error)
+    return PlainTextResponse(f"Not saved: the ward's storage is failing ({error}).", 503)

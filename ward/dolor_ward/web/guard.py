@@ -1,0 +1,164 @@
+"""Who may do what. Every route but signing in and static files goes through `signed_in`."""
+
+import inspect
+import ipaddress
+import secrets
+import zlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
+
+import jinja2
+import msgspec
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from dolor.core.errors import InputError
+from dolor_ward import words
+from dolor_ward.accounts import Role, User
+from dolor_ward.beds import BedState
+from dolor_ward.station import Station
+
+MAX_FORM_BYTES = 64 * 1024
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; "
+        "frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",  # the back button must not show an old, calm ward
+}
+STATIC_FOLDER = Path(__file__).parents[1] / "static"
+# The address changes with the content, so browsers may keep the files for good.
+_static_content = b"".join(file.read_bytes() for file in sorted(STATIC_FOLDER.iterdir()))
+STATIC_URL = f"/static/{zlib.crc32(_static_content):08x}"
+_KEPT = {"Cache-Control": "max-age=31536000, immutable"}
+_templates = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parents[1] / "templates"),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters.update(
+    duration=words.duration, clock=words.clock, date=words.date, when=words.when
+)
+_templates.globals.update(MAX_LISTED=200, STATIC_URL=STATIC_URL)
+FormT = TypeVar("FormT", bound=msgspec.Struct)
+
+
+class Guard:
+    """Refuses requests that another site made the browser send, and sets protective headers."""
+
+    def __init__(self, app: ASGIApp, tls: bool) -> None:
+        self._app = app
+        self._tls = tls
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                kept = message["status"] == 200 and scope["path"].startswith(f"{STATIC_URL}/")
+                MutableHeaders(scope=message).update(_HEADERS | _KEPT if kept else _HEADERS)
+            await send(message)
+
+        app = self._app
+        if scope["type"] == "http" and (refusal := self._refusal(HTTPConnection(scope))):
+            app = PlainTextResponse(refusal, 403)
+        await app(scope, receive, send_with_headers)
+
+    def _refusal(self, request: HTTPConnection) -> str | None:
+        host = request.headers.get("host", "")
+        # With TLS the certificate vouches for the name. Without, any name could be pointed here.
+        if not (self._tls or _is_loopback(host)):
+            return "Without TLS, the ward answers only to localhost."
+        origin = request.headers.get("origin")
+        if origin not in (None, f"{'https' if self._tls else 'http'}://{host}"):
+            return "Refused: this request came from another site."
+        return None
+
+
+def _is_loopback(host: str) -> bool:
+    name = host.rpartition("]")[0].lstrip("[") or host.partition(":")[0]
+    try:
+        return ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return name == "localhost"
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    request: Request
+    user: User
+    station: Station
+    fields: dict[str, str]  # of the form, or else the query
+
+    @property
+    def bed(self) -> BedState:
+        if (bed := self.station.beds.get(self.request.path_params["bed"])) is None:
+            raise HTTPException(404, "There is no such bed on this ward.")
+        return bed
+
+    def form(self, kind: type[FormT]) -> FormT:
+        try:
+            return msgspec.convert(self.fields, kind, strict=False)
+        except msgspec.ValidationError as error:
+            raise InputError(f"Not accepted: {str(error)[:200]}") from None
+
+    def page(self, template: str, **values: Any) -> Response:
+        return render(self.request, template, user=self.user, **values)
+
+
+def render(request: Request, template: str, status: int = 200, **values: Any) -> Response:
+    ward_name = request.app.state.station.config.ward.name
+    html = _templates.get_template(template).render(ward_name=ward_name, **values)
+    return HTMLResponse(html, status)
+
+
+def cookie_name(request: Request) -> str:
+    """Browsers share cookies between ports, and a machine may serve several wards."""
+    return f"dolor-{request.app.state.station.config.server.port}"
+
+
+def session_token(request: Request) -> str:
+    return request.cookies.get(cookie_name(request), "")
+
+
+async def read_form(request: Request) -> dict[str, str]:
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > MAX_FORM_BYTES:
+            raise HTTPException(413, f"A form is at most {MAX_FORM_BYTES // 1024} KiB.")
+    return dict(parse_qsl(body.decode(errors="replace")))
+
+
+def signed_in(
+    role: Role, handler: Callable[[Visit], Any]
+) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        user = request.app.state.accounts.user_of(session_token(request))
+        posting = request.method == "POST"
+        if user is None and not posting:
+            return RedirectResponse("/sign-in", 303)
+        if user is None:
+            raise HTTPException(401, "You have been signed out. Nothing was changed.")
+        token = request.headers.get("x-form-token", "")
+        if posting and not secrets.compare_digest(token.encode(), user.form_token.encode()):
+            raise HTTPException(403, "This page is out of date: reload it. Nothing was changed.")
+        if not user.has_role(role):
+            raise HTTPException(403, f"This takes the {role} role.")
+        fields = await read_form(request) if posting else dict(request.query_params)
+        visit = Visit(request, user, request.app.state.station, fields)
+        if inspect.iscoroutinefunction(handler):
+            result = await handler(visit)
+        else:
+            result = await run_in_threadpool(handler, visit)
+        return PlainTextResponse(result) if isinstance(result, str) else result
+
+    return endpoint

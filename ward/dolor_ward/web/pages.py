@@ -1,0 +1,89 @@
+"""The pages and downloads."""
+
+from typing import Literal
+
+from msgspec import Struct
+from sse_starlette import EventSourceResponse
+from starlette.responses import Response, StreamingResponse
+
+from dolor.core.profiles import PROFILES
+from dolor_ward import exports, fhir, labels
+from dolor_ward.beds import BedState
+from dolor_ward.scales import SCALES
+from dolor_ward.shift import Shift, shift_of
+from dolor_ward.station import Station, now
+from dolor_ward.tiles import tile_of
+from dolor_ward.web.actions import MAX_NOTE_CHARACTERS
+from dolor_ward.web.guard import Visit, session_token
+
+STALLED_PAGE_S = 30
+
+
+class ExportQuery(Struct):
+    format: Literal["csv", "fhir", "marks"]
+    period: Literal["shift", "stay", "all"] = "shift"
+
+
+def board(visit: Visit) -> Response:
+    return visit.page("board.html")
+
+
+async def live(visit: Visit) -> Response:
+    state, token = visit.request.app.state, session_token(visit.request)
+    events = state.live.events(visit.fields.get("bed"), lambda: state.accounts.user_of(token))
+    return EventSourceResponse(events, send_timeout=STALLED_PAGE_S)
+
+
+def _shifts(station: Station, beds: list[BedState]) -> list[Shift]:
+    station.catch_up(beds)
+    end, hours = now().wall, station.config.ward.shift_hours
+    return [shift_of(bed, station.history, end, hours) for bed in beds]
+
+
+def bed_page(visit: Visit) -> Response:
+    bed = visit.bed
+    last_scale = bed.last_care.scale if bed.last_care else None
+    return visit.page(
+        "bed.html",
+        bed=bed,
+        shift=_shifts(visit.station, [bed])[0],
+        scales=SCALES,
+        usual_scale=last_scale
+        or PROFILES[bed.assessment.profile if bed.assessment else "adult"].scale,
+        max_note=MAX_NOTE_CHARACTERS,
+        removable=not visit.station.config.beds,
+    )
+
+
+def bed_history(visit: Visit) -> Response:
+    return visit.page("history.html", shift=_shifts(visit.station, [visit.bed])[0])
+
+
+def handover(visit: Visit) -> Response:
+    station, settings = visit.station, visit.station.config.ward
+    with station.lock:
+        moment = now()
+        tiles = [(tile_of(bed, moment, settings), bed) for bed in station.beds.values()]
+    tiles.sort(key=lambda pair: (len(pair[0].name), pair[0].name))  # Bed 2 before Bed 10
+    shifts = _shifts(station, [bed for _, bed in tiles])
+    beds = [(tile, shift) for (tile, _), shift in zip(tiles, shifts, strict=True)]
+    return visit.page("handover.html", beds=beds, now=moment.wall, hours=settings.shift_hours)
+
+
+def export(visit: Visit) -> Response:
+    query, station, bed = visit.form(ExportQuery), visit.station, visit.bed
+    station.catch_up([bed])
+    end = now().wall
+    start = end - 3600 * station.config.ward.shift_hours if query.period == "shift" else 0
+    history = station.history if query.period == "all" else station.history.of_stay(bed.stay)
+    period = history, bed.id, start, end
+    if query.format == "fhir":
+        chunks, name, kind = fhir.bundle_chunks(*period), "fhir.json", "application/fhir+json"
+    elif query.format == "marks":
+        chunks = exports.csv_chunks(labels.MARK_COLUMNS, labels.mark_rows(*period))
+        name, kind = "marks.csv", "text/csv"
+    else:
+        chunks = exports.csv_chunks(exports.HISTORY_COLUMNS, exports.history_rows(*period))
+        name, kind = "history.csv", "text/csv"
+    disposition = {"Content-Disposition": f'attachment; filename="{bed.id}-{name}"'}
+    return StreamingResponse(chunks, headers=disposition, media_type=kind)
