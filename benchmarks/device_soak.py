@@ -16,7 +16,7 @@ import numpy as np
 from benchmarks.device_scene import scene, scene_options
 from dolor.config import load_config
 from dolor.core.records import SIGNALS
-from dolor.device.agent import Monitor
+from dolor.device.agent import Agent
 from dolor.device.feed import Feed
 from dolor.device.governor import FrameRateGovernor
 from dolor.device.hardware import wire
@@ -98,7 +98,7 @@ def main(video: Path | None, signals: tuple[Path, ...], hours: float, frames_per
                 round_s += NURSE_ROUND_S
                 alerts += len(ward.raw)
                 ward.raw.clear()
-                for alarm in monitor.bed.alarms:
+                for alarm in agent.bed.alarms:
                     answer = Acknowledge(id=alarm.id, by="benchmark")
                     ward.client.publish("dolor/bed1/command", encode(answer))
             if now_s >= WARM_UP_S + min(len(marks), hours) * 3600:
@@ -115,8 +115,8 @@ def main(video: Path | None, signals: tuple[Path, ...], hours: float, frames_per
         sensors = Sensors(config.sensors, VirtualChild(sample_and_measure), "")  # type: ignore[arg-type]
         camera = Camera(config.camera, VirtualChild(children.camera))  # type: ignore[arg-type]
         feed = Feed([sensors, camera], VirtualTimeline(), FrameRateGovernor(frames_per_s))
-        with Monitor(config, feed) as monitor:
-            monitor.run()
+        with Agent(config) as agent:
+            agent.run(feed)
     pss, anonymous = np.subtract(marks[-1], marks[0])
     print(f"growth over {hours:g} h: anonymous {anonymous:+.2f} MiB, PSS {pss:+.2f} MiB")
 

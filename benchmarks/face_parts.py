@@ -17,7 +17,7 @@ from dolor.core.bundle.codec import load_bundle
 from dolor.core.records import Frame, Image
 from dolor.core.settings import VisionSettings
 from dolor.core.vision import names
-from dolor.core.vision.channel import Face
+from dolor.core.vision.channel import FaceChannel
 from dolor.core.vision.detect import Finder
 from dolor.core.vision.fitting import Fitter
 from dolor.core.vision.texture import aligned_face, lbp_histogram
@@ -76,7 +76,7 @@ def feature_table(trial: Trial) -> Table:
 
 def shortcut_table(trial: Trial) -> Table:
     def per_frame_ms(video: Path, settings: VisionSettings) -> float:
-        face = Face(trial.bundle.face_model, settings)
+        face = FaceChannel(trial.bundle.face_model, settings)
         frames = (sample for sample in open_recording(video, []) if isinstance(sample, Frame))
         return np.mean([cpu_ms(lambda frame=frame: face.push(frame)) for frame in frames])
 

@@ -26,7 +26,7 @@ import psutil
 from paho.mqtt.client import Client
 
 from benchmarks.ward_history import fill
-from dolor.core.records import SENSORS, Assessment
+from dolor.core.records import SENSORS
 from dolor.core.settings import AlarmSettings
 from dolor.device.mqtt.delivery import HEARTBEAT_S
 from dolor.protocol.connect import make_client
@@ -88,6 +88,8 @@ def run_beds(mqtt: MqttSettings, beds: int, steady_s: int, pipe: Connection) -> 
             number: stack.enter_context(ScriptedBed(mqtt, None, alarms, id=f"bed{number}"))
             for number in rng.sample(range(1, beds + 1), min(AGENTS, beds))
         }
+        for agent in agents.values():
+            agent.play(calm=30)
         shared = make_client(mqtt, "calm-beds")
         shared.loop_start()
         pipe.send("ready")
@@ -105,7 +107,7 @@ def run_beds(mqtt: MqttSettings, beds: int, steady_s: int, pipe: Connection) -> 
                 for alarm in bed.alarms:
                     bed.tell(Acknowledge(id=alarm.id, by="nurse"))
             in_pain, before = phase_s == 0 and SETTLE_S <= second < alerts_end_s, time.time()
-            for alert in alerts_in(bed.push_assessment(Assessment(second, **scores(in_pain, rng)))):
+            for alert in alerts_in(bed.play(pain=in_pain, calm=not in_pain)):
                 if (alert.kind, alert.event) == ("pain", "raised"):
                     decided_at[alert.id] = before
         pipe.send((decided_at, sum(bed.outbox_size for bed in agents.values()), late_s))

@@ -7,12 +7,10 @@ from msgspec import Meta, field
 
 from dolor.core.records import SIGNALS, Signal
 from dolor.core.settings import (
-    AlarmSettings,
-    BedSettings,
     FilePath,
+    MonitorSettings,
     Settings,
     Share,
-    VisionSettings,
 )
 from dolor.files import load_toml
 from dolor.protocol.settings import MqttSettings
@@ -130,10 +128,7 @@ class ModelSettings(Settings, frozen=True):
     max_cpu_share: Annotated[float, Meta(gt=0)] = 0.4  # of one core; a shadow doubles it
 
 
-class Config(Settings, frozen=True):
-    bed: BedSettings = field(default_factory=BedSettings)
-    vision: VisionSettings = field(default_factory=VisionSettings)
-    alarms: AlarmSettings = field(default_factory=AlarmSettings)
+class Config(MonitorSettings, frozen=True):
     mqtt: MqttSettings = field(default_factory=MqttSettings)
     device: DeviceSettings = field(default_factory=DeviceSettings)
     camera: CameraSettings | None = None

@@ -16,11 +16,12 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from dolor.core.bundle import archive, signing
-from dolor.core.bundle.codec import decode_bundle, load_bundle, save_bundle
+from dolor.core.bundle.codec import decode_bundle, load_bundle
 from dolor.core.bundle.layers import compose
 from dolor.core.bundle.vectors import run_vectors
 from dolor.core.errors import InputError
 from dolor_models import DEFAULT_BUNDLE
+from dolor_tools.train.save import save_bundle
 from tests.support.updating import ALWAYS, Device, altered, make_bundle, run, stump
 
 GOOD = make_bundle(2)

@@ -11,18 +11,19 @@ from dolor.core.bundle.codec import load_bundle
 from dolor.core.features import named_features
 from dolor.core.heads.fusion import fuse
 from dolor.core.heads.head import HeadSpec, log_odds
-from dolor.core.pipeline import Pipeline
+from dolor.core.monitor import Monitor
 from dolor.core.records import Frame, SensorFault, SignalBlock, Tick
 from dolor.core.settings import BedSettings
 from dolor.demo.simulation.patient import SimulatedPatient
 from dolor.demo.simulation.signals import SimulatedSignals
+from tests.support.beds import assessments_in
 
 BUNDLE = load_bundle()
 
 
 def assess(samples, config=None):
-    pipeline = Pipeline(BUNDLE, config)
-    return [assessment for sample in samples for assessment in pipeline.push(sample)]
+    monitor = Monitor(BUNDLE, config)
+    return [assessment for sample in samples for assessment in assessments_in(monitor.push(sample))]
 
 
 def features(assessments):

@@ -8,11 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dolor.config import Config
+from dolor.core import commands
 from dolor.core.errors import InputError
 from dolor.core.features import FEATURE_NAMES
 from dolor.core.records import Reading, Window
 from dolor.device.bed import Bed
-from dolor.device.mqtt.store import Store
+from dolor.device.mqtt.storage import Store
 from dolor.protocol import messages
 from dolor.protocol.messages import (
     Acknowledge,
@@ -29,7 +30,7 @@ from tests.support.beds import ScriptedBed, alerts_in, stump_bundle
 
 
 def learned(bed):
-    return len(bed.pipeline.scorer.baselines["face"].history)
+    return len(bed.monitor.baselines["face"].history)
 
 
 def test_the_minimal_acknowledgement_works_and_is_logged():
@@ -37,7 +38,7 @@ def test_the_minimal_acknowledgement_works_and_is_logged():
     [raised] = alerts_in(bed.play(calm=30, pain=10))
     assert (raised.why, raised.used, raised.scale) == (("brow lowered",), ("face",), "CPOT")
     bed.inbox.put(json.dumps({"command": "acknowledge", "id": raised.id, "by": "Zoë"}).encode())
-    [answer] = bed.poll()
+    [answer] = bed.push(None)
     assert (answer.id, answer.event, answer.by) == (raised.id, "acknowledged", "Zoë")
     [entry] = bed.status().log
     assert (entry.command, entry.by, entry.id) == ("acknowledge", "Zoë", raised.id)
@@ -102,7 +103,7 @@ def test_confirming_one_sensor_does_not_vouch_for_a_face_learned_later():
     bed = ScriptedBed()
     skin = Reading(np.ones(len(FEATURE_NAMES["eda"])))
     for bed.time_s in range(1, 31):
-        bed.push_window(Window(bed.time_s, {"eda": skin}))
+        bed.push(Window(bed.time_s, {"eda": skin}))
     bed.tell(ConfirmBaseline(by="n"))
     assert bed.status().baseline == "confirmed"
     assert bed.play(pain=30)[-1].baseline == "suspect"
@@ -149,7 +150,7 @@ def test_a_baseline_from_days_ago_is_learned_again_even_in_an_episode(tmp_path, 
     with ScriptedBed(state_dir=tmp_path) as bed:
         shown = bed.play(calm=60)
         assert (shown[0].state, shown[-1].state) == ("calibrating", "no_signs")
-        assert (shown[-1].baseline, bed.in_episode) == ("unconfirmed", False)
+        assert (shown[-1].baseline, bed.monitor.in_episode) == ("unconfirmed", False)
 
 
 def test_a_calm_hour_is_written_a_few_times(tmp_path, monkeypatch):
@@ -163,9 +164,7 @@ def test_a_calm_hour_is_written_a_few_times(tmp_path, monkeypatch):
 
 
 def test_discharge_wipes_the_patient_from_memory_and_disk(tmp_path):
-    wiped = []
     with ScriptedBed(state_dir=tmp_path) as bed:
-        bed.on_discharge.append(lambda: wiped.append(True))
         bed.play(calm=30)
         bed.tell(ConfirmBaseline(by="night-nurse"))
         [raised] = alerts_in(bed.play(pain=10))
@@ -174,7 +173,7 @@ def test_discharge_wipes_the_patient_from_memory_and_disk(tmp_path):
             ("acknowledged", raised.stay),
             ("cleared", raised.stay),
         ]
-        assert (wiped, learned(bed), bed.alarms) == ([True], 0, [])
+        assert (learned(bed), bed.alarms) == (0, [])
         on_disk = b"".join(path.read_bytes() for path in tmp_path.iterdir())
         assert b"night-nurse" not in on_disk
         assert b"face.npy" not in on_disk
@@ -190,7 +189,7 @@ def test_a_fault_is_a_technical_alarm_for_as_long_as_it_lasts():
     [raised] = alerts_in(bed.play(calm=5))
     assert (raised.kind, raised.cause, raised.reason) == ("technical", "model", "the model failed")
     bed.set_fault("model", None)
-    assert [(a.id, a.event) for a in bed.poll()] == [(raised.id, "cleared")]
+    assert [(a.id, a.event) for a in bed.push(None)] == [(raised.id, "cleared")]
 
 
 def test_stale_retained_and_repeated_commands_change_nothing():
@@ -204,7 +203,7 @@ def test_stale_retained_and_repeated_commands_change_nothing():
     bed.tell(Discharge(by="n", sent_at=time.time() - 120))
     bed.tell(Discharge(by="n", sent_at=time.time() + 120))
     bed.inbox.put(encode(Discharge(by="n")), retained=True)
-    bed.poll()
+    bed.push(None)
     status = bed.status()
     assert [entry.command for entry in status.log] == ["reset_baseline", "pause", "resume"]
     assert (status.pause_left_s, learned(bed), len(status.alarms)) == (0, 30, 1)
@@ -260,10 +259,10 @@ MUTATED = st.builds(
 def test_any_payload_is_obeyed_and_logged_or_changes_nothing(payload):
     bed = ScriptedBed()
     bed.play(calm=24, pain=10)
-    before = bed._watch.standing(), learned(bed)
+    before = bed._state.summary(), learned(bed)
     bed.inbox.put(payload)
-    bed.poll()
+    bed.push(None)
     status = messages.decode(encode(bed.status()), messages.StatusMessage)
-    assert status.log or (bed._watch.standing(), learned(bed)) == before
-    assert status.pause_left_s <= messages.MAX_PAUSE_S
-    assert status.care_left_s <= messages.MAX_CARE_S
+    assert status.log or (bed._state.summary(), learned(bed)) == before
+    assert status.pause_left_s <= commands.MAX_PAUSE_S
+    assert status.care_left_s <= commands.MAX_CARE_S

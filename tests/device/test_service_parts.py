@@ -5,6 +5,7 @@ import logging
 import os
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -14,19 +15,21 @@ from dolor.config import CameraSettings, load_config
 from dolor.core.bundle.codec import load_bundle
 from dolor.core.errors import InputError
 from dolor.core.faults import Fault
-from dolor.core.pipeline import Pipeline
+from dolor.core.monitor import Monitor
 from dolor.core.records import Frame, SignalBlock, Tick
 from dolor.core.vision.records import FaceView
 from dolor.demo.simulation.patient import SensorNoise, placement, portrait, scene
-from dolor.device.agent import Monitor
+from dolor.device.agent import Agent
 from dolor.device.check.board import check_throttling
 from dolor.device.check.mounting import judge_views
 from dolor.device.feed import Feed
 from dolor.device.governor import FrameRateGovernor
 from dolor.device.hardware import host
 from dolor.device.hardware.camera import Camera
+from dolor.device.health import Health
 from dolor.device.playback import play_simulated
 from dolor.device.process import RepeatFilter
+from tests.support.beds import assessments_in
 from tests.support.broker import wait_until
 from tests.support.fakes.gpio import GpioChip
 from tests.support.fakes.rig import ROOT, program
@@ -41,9 +44,11 @@ def test_a_frozen_picture_stops_counting_and_fresh_frames_restore_it(expression)
     stuck = noise.add(scene((portrait(expression)[0], placement())))
     child = VirtualChild(lambda s: [frame_message(s, stuck if 40 <= s < 60 else noise.add(calm))])
     feed = Feed([Camera(CameraSettings("usb"), child)], VirtualTimeline(), FrameRateGovernor(15))
-    pipeline, at = Pipeline(load_bundle()), {}
+    monitor, at = Monitor(load_bundle()), {}
     for sample in feed:
-        at.update((assessment.time_s, assessment) for assessment in pipeline.push(sample))
+        at.update(
+            (assessment.time_s, assessment) for assessment in assessments_in(monitor.push(sample))
+        )
         if 68 in at:
             break
     assert at[39].state == at[68].state == "no_signs"
@@ -60,15 +65,15 @@ def simulated_service(tmp_path, broker, face=True, device="", limit_mib=4096, **
     own = f'[device]\nstate_dir = "{tmp_path}"\n{device}\n[models]\ndrop_folders = []\n'
     path.write_text(own + broker.toml(**mqtt))
     feed = Feed([play_simulated(face, True)], VirtualTimeline(), FrameRateGovernor(15))
-    return Monitor(load_config(path), feed), feed
+    return Agent(load_config(path)), feed
 
 
 def test_on_a_slow_processor_it_sheds_frames_keeps_every_sample_and_alerts(
     tmp_path, broker, caplog
 ):
     ward, pushed = broker.subscribe(receipts=True), []
-    monitor, feed = simulated_service(tmp_path, broker)
-    push = monitor.models.push
+    agent, feed = simulated_service(tmp_path, broker)
+    push = agent.step
 
     def slow_push(sample):
         if isinstance(sample, Frame):
@@ -79,11 +84,11 @@ def test_on_a_slow_processor_it_sheds_frames_keeps_every_sample_and_alerts(
             feed.stop()
         return push(sample)
 
-    monitor.models.push = slow_push
-    with monitor:
-        monitor.run()
+    agent.step = slow_push
+    with agent:
+        agent.run(feed)
         assert 58 < ward.wait_for("alert", kind="pain", event="raised")["time"] < 85
-        face = monitor.bed.status().details["sensors"]["face"]
+        face = agent.bed.status().details["sensors"]["face"]
     assert face["slowed"] == "the processor cannot keep up"
     assert face["target_hz"] <= 7.5  # after a calm minute it tries the next rate up
     assert "frame rate lowered to 5 a second" in caplog.text
@@ -110,8 +115,8 @@ def test_the_light_flashes_until_a_receipt_comes(tmp_path, broker, monkeypatch):
     pins = GpioChip()
     monkeypatch.setattr(fcntl, "ioctl", pins.ioctl)
     ward, device = broker.subscribe(), f'gpio_chip = "{os.devnull}"\nalarm_pin = 22'
-    monitor, feed = simulated_service(tmp_path, broker, False, device, receipt_timeout_s=0.2)
-    push, steps = monitor.models.push, {}
+    agent, feed = simulated_service(tmp_path, broker, False, device, receipt_timeout_s=0.2)
+    push, steps = agent.step, {}
 
     def scripted_push(sample):
         for message in (messages := push(sample)):
@@ -120,34 +125,34 @@ def test_the_light_flashes_until_a_receipt_comes(tmp_path, broker, monkeypatch):
 
     def lose_receipts():
         assert pins.levels[22] == [0]
-        monitor.bed.set_fault("model", "a fault, for something to deliver")
-        monitor.bed.poll()
-        wait_until(lambda: monitor.bed.delivery_failing)
+        agent.bed.set_fault("model", "a fault, for something to deliver")
+        agent.bed.push(None)
+        wait_until(lambda: agent.bed.delivery_failing)
 
     def send_receipts():
         ward.receipts = True
-        wait_until(lambda: not monitor.bed.delivery_failing)
+        wait_until(lambda: not agent.bed.delivery_failing)
 
     steps.update({2: lose_receipts, 7: send_receipts, 8: feed.stop})
-    monitor.models.push = scripted_push
-    with monitor:
-        monitor.run()
+    agent.step = scripted_push
+    with agent:
+        agent.run(feed)
         assert pins.levels[22] == [0, 1, 0, 1, 0, 1, 0]
 
 
 def test_a_light_that_cannot_be_driven_is_an_alarm_and_stops_nothing(tmp_path, broker):
     ward, device = broker.subscribe(), f'gpio_chip = "{tmp_path}/absent"\nalarm_pin = 22'
-    monitor, _ = simulated_service(tmp_path, broker, False, device)
-    with monitor:
-        monitor.models.push(Tick(1))
+    agent, feed = simulated_service(tmp_path, broker, False, device)
+    with agent, closing(Health(agent.config, agent.bed, feed)):
+        agent.step(Tick(1))
         assert "absent: line 22" in ward.wait_for("alert", cause="alarm light")["reason"]
         assert ward.wait_for("assessment")["time"] == 1
 
 
 def test_it_stops_when_its_memory_is_over_the_limit(tmp_path, broker):
-    monitor, _ = simulated_service(tmp_path, broker, False, limit_mib=1)
-    with pytest.raises(InputError, match="max_memory_mib"), monitor:
-        monitor.run()
+    agent, feed = simulated_service(tmp_path, broker, False, limit_mib=1)
+    with pytest.raises(InputError, match="max_memory_mib"), agent:
+        agent.run(feed)
 
 
 def test_the_frame_rate_comes_back_ever_more_slowly():
@@ -205,7 +210,9 @@ def test_a_repeated_line_is_held_back_and_counted():
     ],
 )
 def test_each_fault_of_the_mounting_is_told_apart(change, failed):
-    view = replace(FaceView(np.zeros((66, 2)), np.ones(66), 60, (0, 0, 80), 120, 5), **change)
+    view = replace(
+        FaceView(np.zeros((66, 2)), np.ones(66), np.zeros(16), 60, (0, 0, 80), 120, 5), **change
+    )
     assert [finding.check for finding in judge_views([view]) if finding.fix] == failed
 
 
@@ -244,11 +251,11 @@ def test_a_wrong_setting_is_named(tmp_path, text, cause):
 
 @pytest.mark.parametrize("module", ["ads1x15", "pico"])
 def test_the_samplers_import_no_numpy(module):
-    code = f"import sys, dolor.hardware.{module}; sys.exit('numpy' in sys.modules)"
+    code = f"import sys, dolor.device.hardware.{module}; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-@pytest.mark.parametrize("name", ["dolor.device", "dolor-ward.service"])
+@pytest.mark.parametrize("name", ["dolor.service", "dolor-ward.service"])
 def test_systemd_accepts_the_unit(tmp_path, name):
     text = (UNITS / name).read_text().replace("/opt/dolor/venv/bin/dolor", sys.executable)
     (tmp_path / name).write_text(text)
@@ -280,7 +287,7 @@ def test_the_installer_keeps_the_system_numpy_and_an_edited_configuration(tmp_pa
     config.write_text("# edited")
     subprocess.run(command, env={**os.environ, "PYTHON": str(python)}, check=True)
     assert config.read_text() == "# edited"
-    assert (root / "etc" / "systemd" / "system" / "dolor.device").exists()
+    assert (root / "etc" / "systemd" / "system" / "dolor.service").exists()
     assert (root / "etc" / "udev" / "rules.d" / "99-dolor-stick.rules").exists()
     assert (config.parent / "keys").is_dir()
     *_, venv, pip = (tmp_path / "calls").read_text().splitlines()

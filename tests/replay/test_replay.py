@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from dolor.cli import main
 from dolor.config import Config
-from dolor.core.bundle.codec import Bundle, Manifest, load_bundle, save_bundle
+from dolor.core.bundle.codec import Bundle, Manifest, load_bundle
 from dolor.core.features import FEATURE_NAMES
 from dolor.core.heads.forest import Forest
 from dolor.core.heads.head import Head, HeadSpec
@@ -20,6 +20,7 @@ from dolor.device.bed import Bed
 from dolor.device.recording import RecordingWriter
 from dolor.protocol.messages import encode
 from dolor.replay.readers import open_recording
+from dolor_tools.train.save import save_bundle
 from tests.support.miniatures import body_signals, picture, write_video
 
 DOLOR = [sys.executable, "-m", "dolor", "replay"]
@@ -130,7 +131,7 @@ def test_a_saved_run_replays_to_the_same_assessments(table, bundle, tmp_path, fu
         for sample in open_recording(None, [table]):
             writer.add(sample)
             if messages := bed.push(sample):
-                writer.add_window(bed.last_assessment.window)
+                writer.add_window(bed.monitor.latest.window)
                 live.append(json.loads(encode(messages[0])))
     writer.close()
     assert len(live) == SECONDS

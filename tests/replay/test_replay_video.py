@@ -70,7 +70,7 @@ def test_a_full_saved_run_gives_the_live_features(tmp_path):
         for sample in SimulatedPatient().samples(8):
             writer.add(sample)
             if bed.push(sample):
-                live.append(named_features(bed.last_assessment.window))
+                live.append(named_features(bed.monitor.latest.window))
     writer.close()
     assert live[-1][FEATURE_NAMES["face"][0]] is not None
     assert [a["features"] for a in records("--recording", tmp_path, "--features")] == live

@@ -9,7 +9,7 @@ from dolor.core.bundle.codec import Bundle, Manifest
 from dolor.core.features import FEATURE_NAMES
 from dolor.core.heads.forest import Forest
 from dolor.core.heads.head import Head, HeadSpec
-from dolor.core.records import Reading, Window
+from dolor.core.records import Assessment, Reading, Window
 from dolor.core.settings import AlarmSettings, BedSettings
 from dolor.device.bed import Bed
 from dolor.protocol.messages import AlertMessage, NurseCommand, encode
@@ -60,12 +60,16 @@ class ScriptedBed(Bed):
         for face, count in seconds.items():
             for _ in range(count):
                 self.time_s += 1
-                messages += self.push_window(Window(self.time_s, {"face": READINGS[face]}))
+                messages += self.push(Window(self.time_s, {"face": READINGS[face]}))
         return messages
 
     def tell(self, command: NurseCommand) -> list[AlertMessage]:
         self.inbox.put(encode(command))
-        return self.poll()
+        return self.push(None)
+
+
+def assessments_in(outputs: list) -> list[Assessment]:
+    return [output for output in outputs if isinstance(output, Assessment)]
 
 
 def alerts_in(messages: list) -> list[AlertMessage]:

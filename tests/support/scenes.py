@@ -31,8 +31,8 @@ class Run:
                         bed.push(block)
                     messages = bed.push(Tick(time_s))
                     self.alerts += [m for m in messages if isinstance(m, AlertMessage)]
-                    self.assessments.append(bed.last_assessment)
-            self.steps = bed.pipeline.extractor.face.tracker.steps
+                    self.assessments.append(bed.monitor.latest)
+            self.steps = bed.monitor._extractor.face.tracker.steps
 
     def raised(self, kind="pain"):
         return [a.time for a in self.alerts if (a.kind, a.event) == (kind, "raised")]

@@ -1,6 +1,5 @@
 """Small signed bundles, and a bed with a model manager on a simulated muscle signal."""
 
-import contextlib
 import functools
 import json
 from pathlib import Path
@@ -17,10 +16,9 @@ from dolor.core.heads.forest import Forest
 from dolor.core.heads.head import Head, HeadSpec
 from dolor.core.records import SignalBlock, Tick
 from dolor.demo.simulation.signals import SimulatedSignals
-from dolor.device.bed import Bed
-from dolor.device.updates import ModelManager
+from dolor.device.agent import Agent
 from dolor.device.updates.install import install
-from dolor.device.updates.store import Store
+from dolor.device.updates.store import ModelStore
 from dolor.protocol.messages import AlertMessage, AssessmentMessage, NurseCommand, encode
 from dolor.protocol.models import State
 from dolor_tools import cli as tools_cli
@@ -99,7 +97,7 @@ class Device:
             + "".join(f"{name} = {json.dumps(value)}\n" for name, value in settings.items())
         )
         self.config: Config = load_config(self.config_path)
-        self.store = Store(self.state_dir, self.config.models.trusted_keys)
+        self.store = ModelStore(self.state_dir, self.config.models.trusted_keys)
 
     @property
     def state(self) -> State:
@@ -122,22 +120,17 @@ class Device:
         return run("dolor", "model", *arguments, "--config", self.config_path)
 
 
-class Service(contextlib.ExitStack):
+class Service(Agent):
     """What `dolor run` builds, with time under the test's control."""
 
     def __init__(self, device: Device, connect: bool = False) -> None:
-        super().__init__()
-        self.manager = ModelManager(device.config, device.state_dir)
-        self.callback(self.manager.close)
-        self.bed = Bed(device.config, self.manager.active_bundle(), device.state_dir, connect)
-        self.callback(self.bed.close)
-        self.manager.attach(self.bed)
+        super().__init__(device.config, connect)
         self.time_s = 0
         self.messages: list = []
 
     @property
     def model(self) -> str:
-        return self.bed.pipeline.scorer.bundle.label
+        return self.bed.monitor.bundle.label
 
     @property
     def assessments(self) -> list[AssessmentMessage]:
@@ -150,9 +143,9 @@ class Service(contextlib.ExitStack):
     def play(self, seconds: int, pain: bool = False) -> "Service":
         for _ in range(seconds):
             values = _muscle(pain)[self.time_s % 10]
-            self.messages += self.manager.push(SignalBlock("emg", self.time_s, 512.0, values))
+            self.messages += self.step(SignalBlock("emg", self.time_s, 512.0, values))
             self.time_s += 1
-            self.messages += self.manager.push(Tick(self.time_s))
+            self.messages += self.step(Tick(self.time_s))
         return self
 
     def tell(self, command: NurseCommand) -> None:

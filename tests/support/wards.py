@@ -130,7 +130,7 @@ class Agent:
     def _run(self) -> None:
         while not self._stop.wait(0.1):
             face = self.face
-            self.bed.play(**{face: 1}) if face else self.bed.poll()
+            self.bed.play(**{face: 1}) if face else self.bed.push(None)
 
     def __enter__(self) -> "Agent":
         self._thread.start()

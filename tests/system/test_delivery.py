@@ -26,7 +26,7 @@ def raise_pain(bed):
 
 
 def poll_until(bed, condition):
-    return wait_until(lambda: (bed.poll(), condition())[1])
+    return wait_until(lambda: (bed.push(None), condition())[1])
 
 
 def python(code, *arguments):
@@ -218,7 +218,7 @@ def test_statuses_do_not_pile_up_behind_a_frozen_broker(broker):
         ward.wait_for("status", status="online")
         broker.freeze()
         for number in range(20):
-            bed.status_extra["number"] = number
+            bed.details["number"] = number
             bed.publish_status()
             time.sleep(0.02)
         broker.thaw()

@@ -91,7 +91,7 @@ def test_messages_say_whether_the_clock_is_synchronised(tmp_path, monkeypatch):
 
 WRITE_FOR_EVER = """
 import itertools
-from dolor.mqtt.outbox import Outbox
+from dolor.device.mqtt.outbox import Outbox
 outbox = Outbox(Path(sys.argv[1]), 10_000)
 for number in itertools.count():
     name = f"{sys.argv[2]}-{number}"

@@ -4,9 +4,9 @@ import json
 import subprocess
 import sys
 
-from dolor.core.bundle.codec import save_bundle
 from dolor.core.records import Window
 from dolor.device.recording import RecordingWriter
+from dolor_tools.train.save import save_bundle
 from tests.support.beds import READINGS, stump_bundle
 
 SCRIPT = (("calm", 35), ("pain", 15), ("calm", 30), ("pain", 15), ("calm", 30), ("absent", 70))

@@ -12,14 +12,14 @@ import msgspec
 
 from dolor.config import Config, load_config
 from dolor.core.errors import InputError
-from dolor.core.pipeline import Pipeline
+from dolor.core.monitor import Monitor
 from dolor.device.check import board
 from dolor.device.check.broker import check_broker
 from dolor.device.check.findings import Finding, judge
 from dolor.device.check.mounting import Observation
 from dolor.device.feed import open_feed, require_sensor
 from dolor.device.process import CONFIG_OPTION
-from dolor.device.updates.store import Store
+from dolor.device.updates.store import ModelStore
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 
@@ -62,7 +62,7 @@ def _findings(config: Config, path: Path, seconds: int, preview: bool) -> Iterat
     yield from check_broker(config)
     yield from board.check_alarm_light(config.device)
     try:
-        store = Store(config.device.state_path, config.models.trusted_keys)
+        store = ModelStore(config.device.state_path, config.models.trusted_keys)
         _, bundle, fault = store.first_sound(store.read())
     except InputError as error:
         yield Finding("bundle", "fail", str(error), "let this user read it, or install dolor again")
@@ -79,9 +79,9 @@ def _findings(config: Config, path: Path, seconds: int, preview: bool) -> Iterat
     )
     try:
         if preview:
-            _aim(config, path, Pipeline(bundle, config))
+            _aim(config, path, Monitor(bundle, config))
         with open_feed(config, path) as feed:
-            observation = Observation(feed, Pipeline(bundle, config))
+            observation = Observation(feed, Monitor(bundle, config))
             observation.watch(seconds)
             yield from observation.findings(config)
     except InputError as error:
@@ -89,12 +89,12 @@ def _findings(config: Config, path: Path, seconds: int, preview: bool) -> Iterat
     yield from board.check_throttling()  # last, when the board has been at work
 
 
-def _aim(config: Config, path: Path, pipeline: Pipeline) -> None:
+def _aim(config: Config, path: Path, monitor: Monitor) -> None:
     from dolor.device.check.preview import open_preview
 
     with open_feed(config, path) as feed, open_preview() as show:
         before = signal.signal(signal.SIGINT, lambda *_: feed.stop())
-        Observation(feed, pipeline).watch(math.inf, show)
+        Observation(feed, monitor).watch(math.inf, show)
         signal.signal(signal.SIGINT, before)
 
 

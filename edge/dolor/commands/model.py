@@ -12,7 +12,7 @@ from dolor.core.bundle import archive
 from dolor.core.errors import InputError
 from dolor.device.process import CONFIG_OPTION
 from dolor.device.updates.install import install
-from dolor.device.updates.store import Store
+from dolor.device.updates.store import ModelStore
 from dolor.protocol.models import State
 from dolor.protocol.orders import report_of
 from dolor.protocol.verdict import describe
@@ -75,11 +75,11 @@ def rollback(config_path: Path) -> None:
     _change(config_path, lambda state: state.roll_back("ordered at the bed"))
 
 
-def _store(config: Config) -> Store:
-    return Store(Path(config.device.state_dir), config.models.trusted_keys)
+def _store(config: Config) -> ModelStore:
+    return ModelStore(Path(config.device.state_dir), config.models.trusted_keys)
 
 
-def _own_store(config: Config) -> Store:
+def _own_store(config: Config) -> ModelStore:
     """Return the store, unless the service could not use the files that this user would write."""
     store = _store(config)
     folder = store.folder.parent

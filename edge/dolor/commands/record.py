@@ -53,7 +53,7 @@ def command(
             for message in bed.push(sample):
                 if as_json:
                     click.echo(encode(message))
-            if (latest := bed.last_assessment) is not saved and latest and latest.window:
+            if (latest := bed.monitor.latest) is not saved and latest and latest.window:
                 saved = latest
                 writer.add_window(latest.window)
             if isinstance(sample, Tick) and sample.time_s >= seconds:

@@ -19,8 +19,8 @@ from dolor.core.errors import InputError
 from dolor.core.profiles import PROFILES, ProfileName
 from dolor.core.records import Frame, Sample, SignalBlock, Window
 from dolor.core.settings import BED_ID_PATTERN
-from dolor.device.bed import Bed, BedMessage
-from dolor.protocol.messages import AlertMessage, encode
+from dolor.device.bed import Bed
+from dolor.protocol.messages import AlertMessage, BedMessage, encode
 from dolor.replay.readers import ReadOptions, open_recording, read_windows, stored
 from dolor.replay.readers.track import MAX_GAP_S
 from dolor.replay.summary import Summary, alert_line
@@ -102,14 +102,14 @@ def command(
                     write_line(alert_line(message))
 
         for item in _paced(items, speed) if speed else items:
-            show(bed.push_window(item) if isinstance(item, Window) else bed.push(item))
+            show(bed.push(item))
             if annotator and isinstance(item, Frame):
-                annotator.draw(item, bed.pipeline.extractor.face)
+                annotator.draw(item, bed.monitor.face, bed.monitor.face_fault)
         show(bed.close())
-    if bed.last_assessment is None:
+    if bed.monitor.latest is None:
         log.warning("the recording is under a second long, so nothing was assessed")
     elif not (as_json or features):
-        click.echo(summary.text(bed.last_assessment, config.bed.profile))
+        click.echo(summary.text(bed.monitor.latest, config.bed.profile))
 
 
 def _configure(

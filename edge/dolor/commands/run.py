@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from dolor.config import load_config
-from dolor.device.agent import Monitor
+from dolor.device.agent import Agent
 from dolor.device.feed import open_feed
 from dolor.device.process import CONFIG_OPTION, on_stop_signal, set_up_log
 
@@ -19,5 +19,5 @@ def command(config_path: Path, verbose: bool) -> None:
     config = load_config(config_path)
     with open_feed(config, config_path) as feed:
         on_stop_signal(feed.stop)
-        with Monitor(config, feed) as monitor:
-            monitor.run()
+        with Agent(config) as agent:
+            agent.run(feed)

@@ -10,7 +10,7 @@ from dolor.core.bundle.codec import as_input_error, decode_bundle
 from dolor.core.bundle.vectors import run_vectors
 from dolor.device.updates.install import examine
 from dolor.device.updates.selftest import check_face_model
-from dolor.device.updates.store import Store
+from dolor.device.updates.store import ModelStore
 
 PATH = click.Path(path_type=Path)
 
@@ -41,7 +41,7 @@ def command(bundle_path: Path, trust: tuple[Path, ...], config_path: Path | None
             run_vectors(bundle.heads, bundle.face_model, bundle.vectors)
             label, more = bundle.label, ""
         else:
-            store = Store(Path(config.device.state_dir), config.models.trusted_keys)
+            store = ModelStore(Path(config.device.state_dir), config.models.trusted_keys)
             _, cost = examine(content, store, store.read(), config)
             label = cost.label
             more = f", needs {cost.memory_mib:.0f} MiB and {cost.cpu_share:.1%} of a core"

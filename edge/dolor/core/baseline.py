@@ -1,16 +1,15 @@
 """A person's own reference, from their past alone."""
 
+import math
+from collections.abc import Iterable
+
 import numpy as np
 
-from dolor.core.records import Floats, Sensor
+from dolor.core.features import FEATURE_NAMES
+from dolor.core.records import SENSORS, Floats, Sensor, Window
 from dolor.core.ring import Ring
+from dolor.core.safety import CAPACITY_WINDOWS, EAGER_FACE_WINDOWS, READY_WINDOWS, SLOW_LEARNING_S
 
-READY_WINDOWS = 24  # the first window ends at 6 s, so the reference is usable at 30 s
-CAPACITY_WINDOWS = 240
-SLOW_INTERVAL_S = 30.0
-# A resting face is known at once, and expressions would only blur it. A biosignal's spread
-# takes minutes to show.
-EAGER_WINDOWS: dict[Sensor, int] = {"face": 30, "eda": 240, "ecg": 240, "emg": 240}
 _IQR_PER_SIGMA = 1.349
 _SORTED_AT_ONCE = 96  # features: a copy of them all would show as growth in memory
 
@@ -23,7 +22,7 @@ class Baseline:
     """
 
     def __init__(self, sensor: Sensor, feature_count: int) -> None:
-        self._eager_windows = EAGER_WINDOWS[sensor]
+        self._eager_windows = EAGER_FACE_WINDOWS if sensor == "face" else CAPACITY_WINDOWS
         self._history = Ring(CAPACITY_WINDOWS, (feature_count,), np.float32)
         self._learned_at_s = -np.inf
         self._reference: tuple[Floats, Floats] | None = None
@@ -44,7 +43,7 @@ class Baseline:
 
     def learn(self, time_s: float, values: Floats) -> None:
         eager = len(self._history) < self._eager_windows
-        if eager or time_s - self._learned_at_s >= SLOW_INTERVAL_S:
+        if eager or time_s - self._learned_at_s >= SLOW_LEARNING_S:
             self._history.append(values)
             self._learned_at_s = time_s
             self._reference = None
@@ -65,6 +64,27 @@ class Baseline:
         median, spread = self.reference()
         change = values - median
         return np.concatenate([values, change, change / spread])
+
+
+Baselines = dict[Sensor, Baseline]
+
+
+def new_baselines() -> Baselines:
+    return {sensor: Baseline(sensor, len(FEATURE_NAMES[sensor])) for sensor in SENSORS}
+
+
+def baselines_of(calm: Iterable[Window]) -> Baselines:
+    """Return baselines that are ready at once, however few of these windows there are."""
+    rows: dict[Sensor, list[Floats]] = {}
+    for window in calm:
+        for sensor, reading in window.readings.items():
+            if reading.values is not None:
+                rows.setdefault(sensor, []).append(reading.values)
+    baselines = new_baselines()
+    for sensor, values in rows.items():
+        kept = values[:: math.ceil(len(values) / CAPACITY_WINDOWS)]
+        baselines[sensor].restore(np.tile(kept, (math.ceil(READY_WINDOWS / len(kept)), 1)))
+    return baselines
 
 
 def _quartiles(history: Floats) -> Floats:

@@ -1,8 +1,12 @@
-"""The one error that users see."""
+"""The error that users see, and the one that makes a bed change its model."""
 
 
 class InputError(Exception):
     """Bad input or configuration. The message is one line that names the file and the cause."""
+
+
+class ModelError(Exception):
+    """A model failed to score a window."""
 
 
 def opencv_fix(cause: str) -> str:

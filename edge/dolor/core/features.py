@@ -1,8 +1,10 @@
 """Samples in, one window of named features a second out."""
 
+import copy
 import math
 from collections import deque
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,7 +25,10 @@ from dolor.core.records import (
 )
 from dolor.core.settings import VisionSettings
 from dolor.core.vision import names as face_names
-from dolor.core.vision.records import FaceChannel, FaceModel
+from dolor.core.vision.records import FaceModel
+
+if TYPE_CHECKING:
+    from dolor.core.vision.channel import FaceChannel
 
 # Raise it whenever a feature changes its meaning: bundles trained on the old one are refused.
 FEATURE_SCHEMA = 1
@@ -84,9 +89,11 @@ class FeatureExtractor:
             return self._close_windows(sample)
         return []
 
-    def start_at(self, time_s: float) -> None:
-        """Join a timeline that is already running: the first window closes after `time_s`."""
-        self._hop = self._face_hop = math.floor(time_s / HOP_S) + 1
+    def fork(self, face_model: FaceModel) -> "FeatureExtractor":
+        """Return a copy that goes on from here, but sees faces afresh with this model."""
+        faceless = copy.copy(self)
+        faceless._face_model, faceless.face, faceless._face_readings = face_model, None, {}
+        return copy.deepcopy(faceless)
 
     def forget_face(self) -> None:
         """Let go of the face being followed, as when the bed gets a new patient."""
@@ -97,9 +104,9 @@ class FeatureExtractor:
         self._read_face_before(math.ceil(frame.time_s / HOP_S))
         if self.face is None:
             # Imported here because beds without a camera need neither OpenCV nor LiteRT.
-            from dolor.core.vision.channel import Face
+            from dolor.core.vision import channel
 
-            self.face = Face(self._face_model, self._vision)
+            self.face = channel.FaceChannel(self._face_model, self._vision)
         self.face.push(frame)
 
     def _read_face_before(self, hop: int) -> None:

@@ -11,6 +11,12 @@ Image = NDArray[np.uint8]
 Signal = Literal["eda", "ecg", "emg"]
 Sensor = Literal["face", "eda", "ecg", "emg"]
 State = Literal["calibrating", "no_signs", "pain_signs", "care", "cannot_assess"]
+AlertKind = Literal["pain", "technical"]
+AlertEvent = Literal[
+    "raised", "escalated", "reminded", "acknowledged", "paused", "resumed", "cleared"
+]
+Priority = Literal["low", "medium"]
+BaselineStatus = Literal["learning", "unconfirmed", "suspect", "confirmed"]
 
 SIGNALS: tuple[Signal, ...] = ("eda", "ecg", "emg")
 SENSORS: tuple[Sensor, ...] = ("face", *SIGNALS)
@@ -94,10 +100,36 @@ class Assessment:
     sensors: dict[Sensor, str] = field(default_factory=dict)  # "ok", or the fault
     why: tuple[str, ...] = ()  # what raised the score, in plain words, strongest first
     vitals: dict[str, float] = field(default_factory=dict)  # each with its `..._change`
-    baseline_suspect: bool = False  # the face first seen already looked like pain
     model: str = ""
     validated: bool = True  # whether the bundle lists the bed's profile
+    baseline: BaselineStatus = "learning"
+    in_episode: bool = False
+    pause_left_s: float = 0.0
+    care_left_s: float = 0.0
     window: Window | None = None
+
+
+class Judged(Protocol):
+    """An assessment in any form: as made, as sent, or as the ward stores it."""
+
+    @property
+    def state(self) -> State: ...
+
+    @property
+    def can_alert(self) -> bool: ...
+
+    @property
+    def baseline(self) -> BaselineStatus: ...
+
+
+def is_watching(seen: Judged) -> bool:
+    """Whether pain at that time could have led to an alert."""
+    return bool(seen.can_alert) and seen.state in ("no_signs", "pain_signs")
+
+
+def is_calm(seen: Judged) -> bool:
+    """The one rule for what may be shown as calm, on any screen or in any export."""
+    return is_watching(seen) and seen.state == "no_signs" and seen.baseline != "suspect"
 
 
 class SignalChannel(Protocol):
@@ -108,10 +140,3 @@ class SignalChannel(Protocol):
 
     def read(self, time_s: float) -> Reading:
         """Return the window that ends at `time_s`. Called at every hop."""
-
-
-class Source(Protocol):
-    def read(self, timeout_s: float) -> Sample | None:
-        """Return the next sample, or None on timeout."""
-
-    def close(self) -> None: ...

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from dolor.core.baseline import Baseline, view_names
+from dolor.core.baseline import Baseline, Baselines, view_names
 from dolor.core.bundle.codec import Bundle
+from dolor.core.errors import ModelError
 from dolor.core.explain import explain
 from dolor.core.faults import Fault
 from dolor.core.features import FEATURE_NAMES
@@ -26,25 +27,13 @@ _VITALS: dict[str, tuple[Sensor, str]] = {
 _VITAL_COLUMNS = {
     vital: (sensor, FEATURE_NAMES[sensor].index(name)) for vital, (sensor, name) in _VITALS.items()
 }
-Baselines = dict[Sensor, Baseline]
-
-
-def new_baselines() -> Baselines:
-    return {sensor: Baseline(sensor, len(FEATURE_NAMES[sensor])) for sensor in SENSORS}
 
 
 class Scorer:
-    """Compares each window with the person's baseline, asks the heads, then learns from it.
+    """Compares a window with a person's baselines and asks the heads. It remembers nothing."""
 
-    `hold_baseline` is set from outside during an episode or care.
-    """
-
-    def __init__(
-        self, bundle: Bundle, profile: ProfileName = "adult", baselines: Baselines | None = None
-    ) -> None:
+    def __init__(self, bundle: Bundle, profile: ProfileName = "adult") -> None:
         self.bundle = bundle
-        self.baselines = new_baselines() if baselines is None else baselines
-        self.hold_baseline = False
         self._profile = profile
         self._columns = {}
         for head in bundle.heads:
@@ -52,13 +41,10 @@ class Scorer:
             column_of = {name: column for column, name in enumerate(names)}
             self._columns[head.spec.name] = np.array([column_of[n] for n in head.spec.inputs])
         self._arrival_heads = [head for head in bundle.heads if head.spec.role == "arrival"]
-        self._checked_reference: Floats | None = None
-        self._baseline_suspect = False
 
-    def assess(self, window: Window, learn: bool = True) -> Assessment:
-        """Score the window. A scorer that shares another's baselines passes `learn=False`."""
+    def assess(self, window: Window, baselines: Baselines) -> Assessment:
         good = {s: r.values for s, r in window.readings.items() if r.values is not None}
-        views = {s: self.baselines[s].views(v) for s, v in good.items() if self.baselines[s].ready}
+        views = {s: baselines[s].views(v) for s, v in good.items() if baselines[s].ready}
         heads = choose_heads(self.bundle.heads, views)
         assessment = Assessment(
             window.time_s,
@@ -66,8 +52,7 @@ class Scorer:
             can_alert=any(head.spec.can_alert for head in heads),
             used=tuple(s for s in SENSORS if any(s in head.spec.sensors for head in heads)),
             sensors={sensor: reading.reason or "ok" for sensor, reading in window.readings.items()},
-            vitals=dict(self._vitals(good)),
-            baseline_suspect=self._is_baseline_suspect(),
+            vitals=dict(_vitals(good, baselines)),
             model=self.bundle.label,
             validated=self._profile in self.bundle.manifest.populations,
             window=window,
@@ -76,10 +61,27 @@ class Scorer:
             assessment = self._scored(assessment, heads, views)
         if not assessment.can_alert:
             assessment = self._unable_to_alert(assessment)
-        if learn and not self.hold_baseline and assessment.state != "pain_signs":
-            for sensor, values in good.items():
-                self.baselines[sensor].learn(window.time_s, values)
         return assessment
+
+    def looks_like_pain(self, baseline: Baseline) -> bool:
+        """Ask the heads that need no baseline about a face's baseline itself."""
+        if not baseline.ready:
+            return False
+        views: dict[Sensor, Floats] = {"face": baseline.views(baseline.reference()[0])}
+        return any(
+            probability_of(self._judge(head, views)[0]) >= head.spec.threshold
+            for head in self._arrival_heads
+            if head.spec.sensors == ("face",)
+        )
+
+    def _judge(self, head: Head, views: dict[Sensor, Floats]) -> tuple[float, float | None]:
+        try:
+            odds, intensity = head.judge(self._inputs(head, views))
+        except Exception as error:
+            raise ModelError(f"{head.spec.name}: {error!r}") from error
+        if not math.isfinite(odds):
+            raise ModelError(f"{head.spec.name}: its score is not a number")
+        return odds, intensity
 
     def _inputs(self, head: Head, views: dict[Sensor, Floats]) -> Floats:
         return np.concatenate([views[s] for s in head.spec.sensors])[self._columns[head.spec.name]]
@@ -87,7 +89,7 @@ class Scorer:
     def _scored(
         self, assessment: Assessment, heads: list[Head], views: dict[Sensor, Floats]
     ) -> Assessment:
-        judged = [head.judge(self._inputs(head, views)) for head in heads]
+        judged = [self._judge(head, views) for head in heads]
         verdicts = [(head.spec, odds) for head, (odds, _) in zip(heads, judged, strict=True)]
         score, threshold = fuse(verdicts, self.bundle.manifest.joint_thresholds)
         signs = assessment.can_alert and score >= threshold
@@ -137,25 +139,11 @@ class Scorer:
             reason = Fault.CANNOT_ALERT if hoped else Fault.NO_MODEL
         return replace(assessment, state="cannot_assess", reason=reason)
 
-    def _vitals(self, good: dict[Sensor, Floats]) -> Iterator[tuple[str, float]]:
-        for vital, (sensor, column) in _VITAL_COLUMNS.items():
-            if sensor in good and math.isfinite(value := float(good[sensor][column])):
-                yield vital, value
-                baseline = self.baselines[sensor]
-                if baseline.ready and math.isfinite(usual := baseline.reference()[0][column]):
-                    yield f"{vital}_change", value - float(usual)
 
-    def _is_baseline_suspect(self) -> bool:
-        baseline = self.baselines["face"]
-        if not baseline.ready:
-            return False
-        median = baseline.reference()[0]
-        if median is not self._checked_reference:
-            self._checked_reference = median
-            views: dict[Sensor, Floats] = {"face": baseline.views(median)}
-            self._baseline_suspect = any(
-                probability_of(head.judge(self._inputs(head, views))[0]) >= head.spec.threshold
-                for head in self._arrival_heads
-                if head.spec.sensors == ("face",)
-            )
-        return self._baseline_suspect
+def _vitals(good: dict[Sensor, Floats], baselines: Baselines) -> Iterator[tuple[str, float]]:
+    for vital, (sensor, column) in _VITAL_COLUMNS.items():
+        if sensor in good and math.isfinite(value := float(good[sensor][column])):
+            yield vital, value
+            baseline = baselines[sensor]
+            if baseline.ready and math.isfinite(usual := baseline.reference()[0][column]):
+                yield f"{vital}_change", value - float(usual)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from dolor.core.profiles import ProfileName
 from dolor.core.records import Sensor
@@ -58,3 +58,9 @@ class AlarmSettings(Settings, frozen=True):
     def __post_init__(self) -> None:
         if self.sustain_s > self.sustain_window_s or self.bouts_s > self.bouts_window_s:
             raise ValueError("sustain_s and bouts_s must fit in their windows, or nothing alerts")
+
+
+class MonitorSettings(Settings, frozen=True):
+    bed: BedSettings = field(default_factory=BedSettings)
+    vision: VisionSettings = field(default_factory=VisionSettings)
+    alarms: AlarmSettings = field(default_factory=AlarmSettings)

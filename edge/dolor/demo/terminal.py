@@ -16,13 +16,14 @@ from dolor.core.settings import BedSettings
 from dolor.demo.broker import embedded_broker
 from dolor.demo.simulation.patient import DEMO_SCRIPT, SimulatedPatient
 from dolor.demo.views import View
-from dolor.device.bed import Bed, BedMessage
+from dolor.device.bed import Bed
 from dolor.protocol import topics
 from dolor.protocol.connect import make_client
 from dolor.protocol.messages import (
     Acknowledge,
     AlertMessage,
     AssessmentMessage,
+    BedMessage,
     Received,
     decode,
     encode,

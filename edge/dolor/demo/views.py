@@ -13,8 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from dolor.core.records import Frame, Image
-from dolor.device.bed import BedMessage
-from dolor.protocol.messages import AlertMessage, AssessmentMessage, encode
+from dolor.protocol.messages import AlertMessage, AssessmentMessage, BedMessage, encode
 
 TITLE = "dolor demo: a SIMULATED patient"
 CAVEAT = "A drawn face shows how dolor works. It is no evidence of accuracy."

@@ -24,7 +24,7 @@ MAX_LAG_S = 1.5  # the longest that a late sampler can hold up an assessment
 MAX_FRAME_AGE_S = 0.5
 
 
-class Timeline:
+class Clock:
     """Seconds since the start, on the monotonic clock."""
 
     def __init__(self) -> None:
@@ -39,9 +39,7 @@ class Timeline:
 
 
 class Feed:
-    def __init__(
-        self, drivers: list[Driver], timeline: Timeline, governor: FrameRateGovernor
-    ) -> None:
+    def __init__(self, drivers: list[Driver], timeline: Clock, governor: FrameRateGovernor) -> None:
         self.drivers = drivers
         self.timeline = timeline
         self.governor = governor
@@ -113,14 +111,14 @@ def require_sensor(config: Config, config_path: Path) -> None:
 def open_feed(config: Config, config_path: Path) -> Iterator[Feed]:
     """Open the configured sensors. Their processes start when the feed is first read."""
     require_sensor(config, config_path)
-    timeline = Timeline()
+    timeline = Clock()
     governor = FrameRateGovernor(config.vision.max_frames_per_s, host.cpu_quota_cores())
     with contextlib.ExitStack() as stack:
         drivers = [stack.enter_context(contextlib.closing(d)) for d in _drivers(config, timeline)]
         yield Feed(drivers, timeline, governor)
 
 
-def _drivers(config: Config, timeline: Timeline) -> Iterator[Driver]:
+def _drivers(config: Config, timeline: Clock) -> Iterator[Driver]:
     camera, sensors = config.camera, config.sensors
     # Signals come first, so that a slow frame never stands in their way.
     if sensors.wired:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dolor.core.errors import InputError
+from dolor.core.pacing import FrameLimit
 from dolor.core.records import SIGNALS, Frame, Sample, Sensor, SignalBlock, Tick
 from dolor.device.hardware.driver import Driver, RateMeter
 
@@ -20,7 +21,7 @@ class Playback(Driver):
         self._samples = samples
         self._next = next(samples)
         self._rates: dict[Sensor, RateMeter] = {}
-        self._frame_due_s = 0.0
+        self._limit = FrameLimit(self.frames_per_s)
 
     @property
     def due_s(self) -> float:
@@ -31,22 +32,16 @@ class Playback(Driver):
 
     def _collect(self, now_s: float) -> None:
         newest: Frame | None = None
+        self._limit.frames_per_s = self.frames_per_s
         while self.due_s <= now_s:
             sample, self._next = self._next, next(self._samples)
             if isinstance(sample, SignalBlock):
                 self._hand_over(now_s, sample.signal, sample, len(sample.values))
-            elif isinstance(sample, Frame) and self._is_wanted(sample.time_s):
+            elif isinstance(sample, Frame) and self._limit.admits(sample.time_s):
                 self.dropped_frames += newest is not None
                 newest = sample
         if newest is not None:
             self._hand_over(now_s, "face", newest, 1)
-
-    def _is_wanted(self, time_s: float) -> bool:
-        period_s = 1 / self.frames_per_s
-        if time_s < self._frame_due_s - period_s / 4:
-            return False
-        self._frame_due_s = max(self._frame_due_s + period_s, time_s + period_s / 2)
-        return True
 
     def _hand_over(self, now_s: float, sensor: Sensor, sample: Sample, count: int) -> None:
         self._rates.setdefault(sensor, RateMeter()).add(now_s, count)

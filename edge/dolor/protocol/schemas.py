@@ -1,4 +1,4 @@
-"""JSON Schemas of the payloads. `python -m dolor.mqtt.schemas docs/schemas` writes them."""
+"""JSON Schemas of the payloads. `python -m dolor.protocol.schemas docs/schemas` writes them."""
 
 import sys
 from pathlib import Path

@@ -8,9 +8,8 @@ import numpy as np
 
 from dolor.core.errors import InputError
 from dolor.core.records import Frame, State
-from dolor.core.vision.records import FaceChannel
-from dolor.device.bed import BedMessage
-from dolor.protocol.messages import AlertMessage, AssessmentMessage
+from dolor.core.vision.records import FaceView
+from dolor.protocol.messages import AlertMessage, AssessmentMessage, BedMessage
 from dolor.replay.readers.track import reading
 from dolor.replay.readers.video import silence_decoders
 from dolor.replay.summary import STATE_NAMES, clock
@@ -62,7 +61,7 @@ class Annotator:
             self._alerts.pop(message.id, None)
         self._draw_panel(message.time)
 
-    def draw(self, frame: Frame, face: FaceChannel | None) -> None:
+    def draw(self, frame: Frame, view: FaceView | None, fault: str | None) -> None:
         """Call it after the frame has been pushed, so that the landmarks are this frame's."""
         self._write_until(frame.time_s)
         height, width = frame.luma.shape
@@ -76,10 +75,10 @@ class Annotator:
         picture[top : top + size[1], left : left + size[0]] = cv2.cvtColor(
             resized, cv2.COLOR_GRAY2BGR
         )
-        if face and (view := face.view):
+        if view:
             points = ((view.points + 0.5) * scale - 0.5 + (left, top)) * 2**_SUBPIXEL_BITS
             for point, visibility in zip(points.astype(int).tolist(), view.visibility, strict=True):
-                colour = _GREEN if visibility >= 0.5 and not face.reason else _AMBER
+                colour = _GREEN if visibility >= 0.5 and not fault else _AMBER
                 cv2.circle(picture, point, 26, colour, -1, cv2.LINE_AA, _SUBPIXEL_BITS)
         self._draw_panel(frame.time_s)
 

@@ -4,8 +4,7 @@ from collections import Counter
 
 from dolor.core.profiles import ProfileName
 from dolor.core.records import Assessment, Sensor, State
-from dolor.device.bed import BedMessage
-from dolor.protocol.messages import AlertMessage
+from dolor.protocol.messages import AlertMessage, BedMessage
 
 STATE_NAMES: dict[State, str] = {
     "calibrating": "calibrating",

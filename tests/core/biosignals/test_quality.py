@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from dolor.core.biosignals import FEATURE_NAMES, open_channel
 from dolor.core.bundle.codec import load_bundle
 from dolor.core.faults import Fault
-from dolor.core.pipeline import Pipeline
+from dolor.core.monitor import Monitor
 from dolor.core.records import SIGNALS, SignalBlock, Tick
+from tests.support.beds import assessments_in
 from tests.support.traces import healthy, heartbeats, noise, readings, reasons, sweat, times
 
 RATE_HZ, SECONDS = 512, 45
@@ -101,9 +102,9 @@ def test_an_electrode_peeling_off_is_named_and_never_shows_pain(rate_hz, seed):
     stuck = np.clip((100 - times_s) / 30, 0, 1)
     touches = np.repeat(rng.random(130), rate_hz) < stuck**2
     values = healthy("eda", 130, rate_hz) * stuck * np.where(touches, 1, 0.1)
-    pipeline = Pipeline(load_bundle())
-    pipeline.push(SignalBlock("eda", 0.0, rate_hz, values))
-    assessments = pipeline.push(Tick(130))
+    monitor = Monitor(load_bundle())
+    monitor.push(SignalBlock("eda", 0.0, rate_hz, values))
+    assessments = assessments_in(monitor.push(Tick(130)))
     statuses = [assessment.sensors["eda"] for assessment in assessments]
     assert set(statuses[6:70]) == {"ok"}
     assert Fault.LOOSE in statuses[70:90] and statuses[85:100].count("ok") < 8

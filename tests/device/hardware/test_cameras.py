@@ -14,7 +14,7 @@ from dolor.config import CameraSettings
 from dolor.core.faults import Fault
 from dolor.core.records import Frame
 from dolor.core.settings import VisionSettings
-from dolor.device.feed import Timeline
+from dolor.device.feed import Clock
 from dolor.device.hardware import child
 from dolor.device.hardware.camera import Camera, camera_child
 from dolor.device.hardware.capture import UsbCapture
@@ -26,7 +26,7 @@ PICTURE = plain_scene()[0].luma
 
 class Mounted:
     def __init__(self, rig, settings):
-        self.rig, self.timeline, self.frames = rig, Timeline(), []
+        self.rig, self.timeline, self.frames = rig, Clock(), []
         self.skipped_s = 0.0
         self.camera = Camera(
             settings, camera_child(settings, VisionSettings(), self.timeline.origin_s)

@@ -83,7 +83,7 @@ class Bench:
                 self.blocks.append(sample)
             elif isinstance(sample, Tick) and sample.time_s >= time_s:
                 break
-        return self.bed.last_assessment
+        return self.bed.monitor.latest
 
     def values(self, signal):
         return np.concatenate([block.values for block in self.blocks if block.signal == signal])

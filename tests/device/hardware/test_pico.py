@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from dolor.config import Config
 from dolor.core.faults import Fault
 from dolor.core.records import SignalBlock
-from dolor.device.feed import Timeline
+from dolor.device.feed import Clock
 from dolor.device.hardware import pico
 from dolor.device.hardware.clocksync import TICK_PERIOD_US, ClockSync
 from dolor.device.hardware.sensors import Sensors, sampler_child
@@ -91,7 +91,7 @@ def test_the_firmware_feeds_the_driver_and_survives_ctrl_c_and_unplugging(tmp_pa
     levels = {"eda": 5.0, "ecg": 0.5, "emg": -1.0}
     rig = Rig(tmp_path, [SignalBlock(s, 0, 512, np.full(512, v)) for s, v in levels.items()])
     settings = msgspec.toml.decode(rig.pico(), type=Config).sensors
-    timeline, blocks = Timeline(), []
+    timeline, blocks = Clock(), []
     sensors = Sensors(settings, sampler_child(settings, timeline.origin_s), "")
 
     def poll_until(condition):

@@ -150,9 +150,9 @@ def test_the_command_line_installs_promotes_and_rolls_back(device, service):
     assert device.model("install", path, "--hold").exit_code == 0
     assert service.play(15).model == "ward-2"
     assert device.model("promote").exit_code == 0
-    assert service.play(1).play(20, pain=True).model == "ward-3" and service.bed.in_episode
+    assert service.play(1).play(20, pain=True).model == "ward-3" and service.bed.monitor.in_episode
     assert device.model("rollback").exit_code == 0
-    assert service.play(1, pain=True).model == "ward-2" and service.bed.in_episode
+    assert service.play(1, pain=True).model == "ward-2" and service.bed.monitor.in_episode
     assert_no_gap(service)
     assert json.loads(device.model("status", "--json").output)["running"] == "ward-2"
     assert "rolled back" in device.model("install", path).output
@@ -175,7 +175,7 @@ def test_a_partial_bundle_keeps_the_head_that_alerts(device, service):
 @pytest.mark.parametrize("answer", [lambda inputs: 1 / 0, lambda inputs: np.full(2, np.nan)])
 def test_a_model_that_fails_is_rolled_back_within_the_same_second(device, service, answer):
     device.install(make_bundle(3), "now")
-    break_heads(service.play(3).bed.pipeline.scorer.bundle, answer)
+    break_heads(service.play(3).bed.monitor.bundle, answer)
     assert service.play(1).assessments[-1].model == "ward-2"
     assert device.state.last.result == "rolled_back"
     assert "ward-3 failed" in service.play(1).raised("technical")[0].reason
@@ -193,14 +193,14 @@ def test_a_full_disk_stops_promotion_but_not_rollback(device, service, monkeypat
 
     monkeypatch.setattr(store, "write_atomically", no_space)
     assert service.play(3).model == "ward-3"
-    break_heads(service.bed.pipeline.scorer.bundle)
+    break_heads(service.bed.monitor.bundle)
     assert service.play(3).model == "ward-2"
     assert_no_gap(service)
 
 
 def test_a_model_that_fails_in_shadow_is_dropped_unheard(device, service):
     device.install(make_bundle(3))
-    break_heads(service.play(2).manager._shadow.bundle)
+    break_heads(service.play(2).bed.shadow.monitor.bundle)
     assert service.play(15).model == "ward-2"
     assert "failed in shadow" in device.state.last.reason and not service.raised("technical")
     assert_no_gap(service)
@@ -306,13 +306,11 @@ def test_a_new_face_model_warms_up_in_shadow_and_leaves_no_gap(tmp_path):
     device.flash(make_bundle(2, head, face_model=face_model))
     other = make_bundle(3, head, face_model=face_model | {"shape.npz": buffer.getvalue()})
     with Service(device) as service:
-        first_pipeline = service.bed.pipeline
         for sample in SimulatedPatient(script=[("calm", 60)], signals=False).samples(76):
-            service.messages += service.manager.push(sample)
+            service.messages += service.step(sample)
             if sample == Tick(32):
                 device.install(other, "now")
             elif sample == Tick(68):
-                assert service.bed.pipeline is not first_pipeline
                 service.time_s = 68
                 assert_no_gap(service, from_s=31)
                 assert models_seen(service) == ["ward-2", "ward-3"]

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from dolor.device.feed import Timeline
+from dolor.device.feed import Clock
 from dolor.device.hardware import wire
 
 
-class VirtualTimeline(Timeline):
+class VirtualTimeline(Clock):
     def __init__(self) -> None:
         super().__init__()
         self.time_s = 0.0

@@ -126,11 +126,11 @@ def test_training_sees_the_baseline_that_the_bed_holds(tmp_path):
     examples = gather_examples(corpus.only(["p0"]), {"p0": bundle})
     seen = {}
     with Bed(Config(), bundle) as bed:
-        baseline = bed.pipeline.scorer.baselines["ecg"]
+        baseline = bed.monitor.baselines["ecg"]
         for window in corpus.recordings("p0")[0].track.windows():
             if baseline.ready:
                 seen[window.time_s] = baseline.views(window.readings["ecg"].values).astype("f4")
-            bed.push_window(window)
+            bed.push(window)
         assert len(baseline.history) < 180  # of 280: it was held
     expected = [seen[time_s] for time_s in examples.facts["time_s"]]
     np.testing.assert_array_equal(examples.views["ecg"], expected)

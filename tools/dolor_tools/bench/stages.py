@@ -12,8 +12,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 from dolor.core.bundle.codec import Bundle
 from dolor.core.features import FeatureExtractor
+from dolor.core.monitor import Monitor
 from dolor.core.records import SENSORS, Frame, Sample, Tick, Window
-from dolor.core.scoring import Scorer
 from dolor.core.settings import VisionSettings
 from dolor.core.vision.layout import CROP_PX
 from dolor.core.vision.networks import LandmarkNetwork
@@ -35,7 +35,7 @@ def time_stages(bundle: Bundle, video: Path, signals: Path) -> Stages:
         sensor: FeatureExtractor(bundle.face_model, VisionSettings(), set(SENSORS) - {sensor})
         for sensor in SENSORS
     }
-    scorer = Scorer(bundle)
+    monitor = Monitor(bundle)
     spent: defaultdict[str, list[float]] = defaultdict(list)
     last_s = time.thread_time()
 
@@ -52,7 +52,7 @@ def time_stages(bundle: Bundle, video: Path, signals: Path) -> Stages:
             lap("face features" if sensor == "face" else sensor)
         for parts in zip(*windows, strict=True):
             readings = {name: reading for part in parts for name, reading in part.readings.items()}
-            scorer.assess(Window(parts[0].time_s, readings))
+            monitor.push(Window(parts[0].time_s, readings))
         lap("forest")
 
     for sample in open_recording(video, [signals]):

@@ -11,7 +11,7 @@ from typing import Any
 import click
 import msgspec
 
-from dolor.core.bundle.codec import load_bundle, save_bundle
+from dolor.core.bundle.codec import load_bundle
 from dolor.core.bundle.manifest import STAY_PATTERN, TrainingData
 from dolor.core.errors import InputError
 from dolor.core.settings import BED_ID_PATTERN
@@ -20,6 +20,7 @@ from dolor_tools.data.corpus import extract_corpus
 from dolor_tools.measure.tables import Table, interval
 from dolor_tools.train.card import held_out_results, model_card
 from dolor_tools.train.personal import personalise
+from dolor_tools.train.save import save_bundle
 from dolor_tools.train.thresholds import Goals
 
 log = logging.getLogger(__name__)

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import click
 
-from dolor.core.bundle.codec import load_bundle, save_bundle
+from dolor.core.bundle.codec import load_bundle
 from dolor_models import DEFAULT_BUNDLE, MODEL_CARD
 from dolor_tools.commands.options import PATH, check_writable
 from dolor_tools.data.corpus import default_cache
 from dolor_tools.data.public import data_argument
 from dolor_tools.data.workers import workers
 from dolor_tools.shipped.bundle import build_face_model, labelled_portraits, with_new_heads
+from dolor_tools.train.save import save_bundle
 
 
 @click.command()

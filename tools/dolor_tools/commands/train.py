@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import click
 
-from dolor.core.bundle.codec import Bundle, Manifest, load_bundle, save_bundle
+from dolor.core.bundle.codec import Bundle, Manifest, load_bundle
 from dolor.core.bundle.manifest import TrainingData
 from dolor.core.errors import InputError
 from dolor.core.profiles import ProfileName
@@ -17,6 +17,7 @@ from dolor_tools.data.corpus import extract_corpus
 from dolor_tools.data.examples import gather_examples
 from dolor_tools.train.card import heads_table, held_out_results, model_card
 from dolor_tools.train.heads import fit_heads, trainable_sets, tune
+from dolor_tools.train.save import save_bundle
 
 log = logging.getLogger(__name__)
 

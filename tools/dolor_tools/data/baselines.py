@@ -1,16 +1,14 @@
 """Each window with the baseline that a bed would hold when it came."""
 
+import copy
 import random
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from dolor.config import Config
-from dolor.core.baseline import CAPACITY_WINDOWS, READY_WINDOWS
+from dolor.core.baseline import Baselines, baselines_of, new_baselines
 from dolor.core.bundle.codec import Bundle
-from dolor.core.records import SENSORS, Floats, Sensor, Window
-from dolor.core.scoring import Baselines, new_baselines
-from dolor.device.bed import Bed
+from dolor.core.monitor import Monitor
+from dolor.core.patient import Patient
+from dolor.core.records import Floats, Sensor, Window
 from dolor_tools.data.corpus import Labelled
 from dolor_tools.data.importers import Row
 from dolor_tools.data.tracks import CLIP_LIMIT_S
@@ -52,8 +50,7 @@ def episode_spans_s(recording: Labelled) -> list[tuple[float, float]]:
 
 
 def _held_by_labels(recording: Labelled, lender: "Lender") -> Steps:
-    baselines, spans_s = new_baselines(), episode_spans_s(recording)
-    lender.prime(recording, baselines)
+    baselines, spans_s = lender.primed(recording), episode_spans_s(recording)
     for window in recording.track.windows():
         yield window, baselines
         if not any(start_s < window.time_s <= end_s for start_s, end_s in spans_s):
@@ -63,11 +60,10 @@ def _held_by_labels(recording: Labelled, lender: "Lender") -> Steps:
 
 
 def _held_by_model(recording: Labelled, lender: "Lender", driver: Bundle) -> Steps:
-    with Bed(Config(), driver) as bed:
-        lender.prime(recording, bed.pipeline.scorer.baselines)
-        for window in recording.track.windows():
-            yield window, bed.pipeline.scorer.baselines
-            bed.push_window(window)
+    monitor = Monitor(driver, patient=Patient(baselines=lender.primed(recording)))
+    for window in recording.track.windows():
+        yield window, monitor.baselines
+        monitor.push(window)
 
 
 class Lender:
@@ -102,35 +98,25 @@ class Lender:
         self._primed = set(names) if resting or opens_in_pain else set()
         self._primed -= {row.recording for row in resting}
 
-    def prime(self, recording: Labelled, baselines: Baselines) -> None:
+    def primed(self, recording: Labelled) -> Baselines:
         """Start a long recording as if the bed had already been watching this person.
 
         That is for a person whose baseline is a file of its own, or who has a recording that opens
         in pain. It is then done for all their recordings, so that it does not betray the label.
         """
         if recording.name in self._primed:
-            for sensor, lent in self.baselines_for(recording).items():
-                baselines[sensor].restore(lent.history)
+            return copy.deepcopy(self.baselines_for(recording))
+        return new_baselines()
 
     def baselines_for(self, recording: Labelled) -> Baselines:
         fold = self._fold[recording.name]
         names = frozenset(name for name in self._rows if self._fold[name] != fold)
         if names not in self._lent:
-            self._lent[names] = self._baselines_from(names)
+            self._lent[names] = baselines_of(self._calm_windows(names))
         return self._lent[names]
 
-    def _baselines_from(self, names: frozenset[str]) -> Baselines:
-        history: dict[Sensor, list[Floats]] = {sensor: [] for sensor in SENSORS}
+    def _calm_windows(self, names: frozenset[str]) -> Iterator[Window]:
         for recording in (recording for recording in self._recordings if recording.name in names):
             track, rows = recording.track, self._rows[recording.name]
             calm = {index for row in rows for index in track.labelled(row.start_s, row.end_s)}
-            for index, window in enumerate(track.windows()):
-                for sensor, reading in window.readings.items():
-                    if index in calm and reading.values is not None:
-                        history[sensor].append(reading.values)
-        baselines = new_baselines()
-        for sensor, values in history.items():
-            if values:
-                kept = values[:: -(-len(values) // CAPACITY_WINDOWS)]
-                baselines[sensor].restore(np.tile(kept, (-(-READY_WINDOWS // len(kept)), 1)))
-        return baselines
+            yield from (window for index, window in enumerate(track.windows()) if index in calm)

@@ -8,7 +8,6 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from dolor.core.baseline import READY_WINDOWS
 from dolor.core.features import FEATURE_NAMES, FeatureExtractor
 from dolor.core.records import (
     HOP_S,
@@ -22,6 +21,7 @@ from dolor.core.records import (
     Tick,
     Window,
 )
+from dolor.core.safety import READY_WINDOWS
 from dolor.core.settings import VisionSettings
 from dolor.core.vision.records import FaceModel
 from dolor.replay.readers import read_windows

@@ -8,13 +8,13 @@ import numpy as np
 from joblib import delayed
 from numpy.typing import NDArray
 
-from dolor.config import Config
+from dolor.core.alerts import Alarm
+from dolor.core.baseline import Baselines
 from dolor.core.bundle.codec import Bundle
 from dolor.core.heads.fusion import choose_heads
+from dolor.core.monitor import Monitor
+from dolor.core.patient import Patient
 from dolor.core.records import Assessment, Window
-from dolor.core.scoring import Baselines, Scorer
-from dolor.device.bed import Bed
-from dolor.protocol.messages import AlertMessage
 from dolor_tools.data.baselines import Lender, views_of
 from dolor_tools.data.corpus import Corpus, Labelled, pain_level
 from dolor_tools.data.examples import STRIDE_WINDOWS, input_columns
@@ -98,7 +98,6 @@ class _Watcher:
     def __init__(self, bundle: Bundle, lender: Lender) -> None:
         self._bundle = bundle
         self._lender = lender
-        self._clip_scorer = Scorer(bundle)
         self._columns = {
             head.spec.name: input_columns(head.spec.sensors, head.spec.inputs)
             for head in bundle.heads
@@ -116,22 +115,16 @@ class _Watcher:
 
     def watch(self, recording: Labelled) -> Iterator[tuple]:
         weighed = recording.labels(STRIDE_WINDOWS)
-        if recording.track.is_clip:
-            self._clip_scorer.baselines = self._lender.baselines_for(recording)
-            for index, window in enumerate(recording.track.windows()):
-                if index in weighed:
-                    self._weigh(window, self._clip_scorer.baselines)
-                yield self._second(self._clip_scorer.assess(window, learn=False), False, False)
-            return
-        with Bed(Config(), self._bundle) as bed:
-            self._lender.prime(recording, bed.pipeline.scorer.baselines)
-            for index, window in enumerate(recording.track.windows()):
-                if index in weighed:
-                    self._weigh(window, bed.pipeline.scorer.baselines)
-                events = [m for m in bed.push_window(window) if isinstance(m, AlertMessage)]
-                raised = any((event.kind, event.event) == ("pain", "raised") for event in events)
-                assert bed.last_assessment is not None
-                yield self._second(bed.last_assessment, raised, bed.in_episode)
+        is_clip = recording.track.is_clip
+        lent = self._lender.baselines_for(recording) if is_clip else self._lender.primed(recording)
+        monitor = Monitor(self._bundle, patient=Patient(baselines=lent), learns=not is_clip)
+        for index, window in enumerate(recording.track.windows()):
+            if index in weighed:
+                self._weigh(window, monitor.baselines)
+            assessment, *events = monitor.push(window)
+            assert isinstance(assessment, Assessment)
+            raised = any(isinstance(event, Alarm) and event.raises_pain for event in events)
+            yield self._second(assessment, raised and not is_clip, monitor.in_episode)
 
     def _second(self, assessment: Assessment, raised: bool, in_episode: bool) -> tuple:
         scored = assessment.score is not None

@@ -20,6 +20,6 @@ def follow(
     for index in range(np.flatnonzero(signs).max(initial=-1) + 1):
         state = _STATES[states[index]]
         events = policy.update(Assessment(float(times_s[index]), state, can_alert=True))
-        raised[index] = any((alarm.cause, alarm.event) == ("pain", "raised") for alarm in events)
+        raised[index] = any(alarm.raises_pain for alarm in events)
         in_episode[index] = policy.in_episode
     return raised, in_episode & signs

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
+from dolor.core.commands import MAX_CARE_S, MAX_PAUSE_S
 from dolor.core.errors import InputError
 from dolor.protocol import messages
 from dolor_ward.beds import COMMAND_WORDS
@@ -116,7 +117,7 @@ async def command(visit: Visit) -> str:
     if form.command not in _COMMANDS:
         raise InputError(f"A command is one of {', '.join(_COMMANDS)}.")
     fields = {}
-    longest_s = {"pause": messages.MAX_PAUSE_S, "care": messages.MAX_CARE_S}.get(form.command)
+    longest_s = {"pause": MAX_PAUSE_S, "care": MAX_CARE_S}.get(form.command)
     if form.minutes and longest_s:
         if 60 * form.minutes > longest_s:
             raise InputError(f"That can last {longest_s // 60} minutes at most.")

@@ -4,17 +4,9 @@ from collections import deque
 from itertools import pairwise
 
 from dolor.core.faults import Fault
-from dolor.core.records import HOP_S, Assessment
+from dolor.core.records import HOP_S, Assessment, is_watching
+from dolor.core.safety import CALIBRATION_S, MIN_BOUTS, RECOVERY_S
 from dolor.core.settings import AlarmSettings
-
-MIN_BOUTS = 3
-CALIBRATION_S = 30.0
-RECOVERY_S = 15.0
-
-
-def is_watching(assessment: Assessment) -> bool:
-    """Whether pain in this window could have led to an alert."""
-    return assessment.can_alert and assessment.state in ("no_signs", "pain_signs")
 
 
 class Signs:

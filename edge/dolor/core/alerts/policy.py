@@ -4,12 +4,11 @@ import copy
 import uuid
 from collections.abc import Mapping
 
-from dolor.core.alerts.evidence import Outage, Signs, is_watching
+from dolor.core.alerts.evidence import Outage, Signs
 from dolor.core.alerts.state import Alarm, AlarmState
 from dolor.core.errors import InputError
-from dolor.core.records import HOP_S, Assessment
+from dolor.core.records import HOP_S, AlertEvent, Assessment, is_watching
 from dolor.core.settings import AlarmSettings
-from dolor.protocol.messages import AlertEvent
 
 MAX_OPEN_ALARMS = 100
 PAIN = "pain"
@@ -48,14 +47,6 @@ class AlertPolicy:
     def in_care(self) -> bool:
         return self.state.care_until_s is not None
 
-    @property
-    def pause_left_s(self) -> float:
-        return max((self.state.pause_until_s or 0.0) - self.state.clock_s, 0.0)
-
-    @property
-    def care_left_s(self) -> float:
-        return max((self.state.care_until_s or 0.0) - self.state.clock_s, 0.0)
-
     def active(self, cause: str) -> Alarm | None:
         """Return the alarm whose episode or fault is still going on."""
         for alarm in (self.state.held, *self.state.alarms):
@@ -71,9 +62,9 @@ class AlertPolicy:
         state.clock_s += step_s
         state.occupied = state.occupied or is_watching(assessment)
         # A restart ends a pause and care: nobody knows how long the device was off.
-        if self._restarted or not self.care_left_s:
+        if self._restarted or not state.care_left_s:
             state.care_until_s = None
-        if self._restarted or not self.pause_left_s:
+        if self._restarted or not state.pause_left_s:
             self._end_pause(None)
         self._signs.update(state.clock_s, assessment)
         self._follow_episode(assessment)
@@ -258,7 +249,7 @@ class AlertPolicy:
     def _emit(self, alarm: Alarm, event: AlertEvent, by: str | None = None) -> None:
         if event != "raised":
             alarm.sequence = max(alarm.sequence + 1, self._resume_sequences.pop(alarm.id, 0))
-        alarm.event, alarm.by = event, by
+        alarm.event, alarm.by, alarm.event_at_s = event, by, self.state.clock_s
         self._events.append(copy.copy(alarm))
 
     def _take_events(self) -> list[Alarm]:

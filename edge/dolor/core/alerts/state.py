@@ -2,8 +2,7 @@
 
 import msgspec
 
-from dolor.core.records import Sensor
-from dolor.protocol.messages import AlertEvent, AlertKind, Priority
+from dolor.core.records import AlertEvent, AlertKind, Priority, Sensor
 
 
 class Alarm(msgspec.Struct, kw_only=True):
@@ -16,6 +15,7 @@ class Alarm(msgspec.Struct, kw_only=True):
     raised_at_s: float
     due_at_s: float = 0.0  # when it next escalates or reminds
     event: AlertEvent = "raised"
+    event_at_s: float = 0.0
     sequence: int = 0
     priority: Priority = "low"
     why: tuple[str, ...] = ()
@@ -27,6 +27,10 @@ class Alarm(msgspec.Struct, kw_only=True):
     paused: bool = False
     false_alarm: bool = False
     by: str | None = None
+
+    @property
+    def raises_pain(self) -> bool:
+        return (self.cause, self.event) == ("pain", "raised")
 
     @property
     def kind(self) -> AlertKind:
@@ -41,3 +45,11 @@ class AlarmState(msgspec.Struct, kw_only=True):
     pause_until_s: float | None = None
     care_until_s: float | None = None
     occupied: bool = True
+
+    @property
+    def pause_left_s(self) -> float:
+        return max((self.pause_until_s or 0.0) - self.clock_s, 0.0)
+
+    @property
+    def care_left_s(self) -> float:
+        return max((self.care_until_s or 0.0) - self.clock_s, 0.0)

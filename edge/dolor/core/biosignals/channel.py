@@ -8,7 +8,7 @@ from dolor.core.faults import Fault
 from dolor.core.records import WINDOW_S, Floats, Reading, SignalBlock
 
 
-class Channel(ABC):
+class SignalWindows(ABC):
     min_rate_hz: float
     two_rails = True
 

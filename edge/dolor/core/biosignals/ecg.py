@@ -8,7 +8,7 @@ import numpy as np
 
 from dolor.core.biosignals import quality
 from dolor.core.biosignals.beats import MIN_RATE_HZ, MIN_RR_S, Beat, BeatDetector, plain_rr_s
-from dolor.core.biosignals.channel import Channel
+from dolor.core.biosignals.channel import SignalWindows
 from dolor.core.biosignals.measures import quantile
 from dolor.core.biosignals.spans import MARGIN_S, Spans
 from dolor.core.faults import Fault
@@ -31,7 +31,7 @@ FEATURE_NAMES = (
 )
 
 
-class Heart(Channel):
+class Heart(SignalWindows):
     min_rate_hz = MIN_RATE_HZ
 
     def __init__(self) -> None:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from dolor.core.biosignals.channel import Channel
+from dolor.core.biosignals.channel import SignalWindows
 from dolor.core.biosignals.measures import frame_spectra, measure_names, measures, turning_points
 from dolor.core.biosignals.samples import bridged
 from dolor.core.faults import Fault
@@ -49,7 +49,7 @@ FEATURE_NAMES = (
 )
 
 
-class SkinConductance(Channel):
+class SkinConductance(SignalWindows):
     """Nothing from before the window reaches its features, so a model cannot learn a rhythm."""
 
     min_rate_hz = 4.0

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from dolor.core.biosignals import quality
-from dolor.core.biosignals.channel import Channel
+from dolor.core.biosignals.channel import SignalWindows
 from dolor.core.biosignals.emd import MODES, empirical_modes
 from dolor.core.biosignals.measures import frame_spectra, measure_names, measures
 from dolor.core.biosignals.spans import MARGIN_S, SPAN_S, STRIDE_S, Span, Spans, band_gains
@@ -52,7 +52,7 @@ _NEEDS_FULL_BAND = np.array(
 )
 
 
-class Muscle(Channel):
+class Muscle(SignalWindows):
     min_rate_hz = 100.0
 
     def __init__(self) -> None:

@@ -1,5 +1,6 @@
 """A model bundle: one zip of JSON and arrays, never a pickle, then a line with its signature."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,7 +16,6 @@ from dolor.core.errors import InputError
 from dolor.core.heads.head import CLASSIFIERS, Head, HeadSpec
 from dolor.core.records import Floats
 from dolor.core.vision.records import FaceModel
-from dolor.files import write_atomically
 from dolor_models import DEFAULT_BUNDLE
 
 MAX_FACE_ARRAY_BYTES = 16 << 20
@@ -35,6 +35,11 @@ class Bundle:
         own = f"{self.manifest.name}-{self.manifest.version}"
         return f"{self.laid_over}+{own}" if self.laid_over else own
 
+    @property
+    def face_model_id(self) -> int:
+        """Face features can only be compared with others that have the same one."""
+        return zlib.crc32(b"".join(content for _, content in sorted(self.face_model.items())))
+
 
 @contextmanager
 def as_input_error(source: object) -> Iterator[None]:
@@ -45,14 +50,6 @@ def as_input_error(source: object) -> Iterator[None]:
         raise InputError(f"{source}: {error}") from None
     except OSError as error:
         raise InputError(f"{source}: {error.strerror}") from None
-
-
-def save_bundle(bundle: Bundle, path: Path) -> None:
-    """Write the bundle, unsigned and with test vectors, unless it could not be loaded again."""
-    with as_input_error(path):
-        content = encode_bundle(bundle)
-        decode_bundle(content)
-        write_atomically(path, content)
 
 
 def load_bundle(path: Path | None = None) -> Bundle:

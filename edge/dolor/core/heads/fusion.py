@@ -4,9 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from dolor.core.heads.head import Head, HeadSpec, log_odds, probability_of
 from dolor.core.records import Sensor
-
-# Arousal is not pain: a head that cannot alert may tip a close call and no more.
-MAX_CORROBORATION_LOG_ODDS = 0.3
+from dolor.core.safety import MAX_CORROBORATION_LOG_ODDS
 
 
 def choose_heads(heads: Iterable[Head], sensors: Iterable[Sensor]) -> list[Head]:

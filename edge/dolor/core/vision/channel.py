@@ -1,169 +1,49 @@
-"""The face as a sensor: frames in, one reading a window out."""
+"""The camera as a sensor: frames in, one reading a window out."""
 
 import math
 
-import numpy as np
-
 from dolor.core.faults import Fault
-from dolor.core.records import WINDOW_S, Floats, Frame, Reading
-from dolor.core.ring import Ring
+from dolor.core.pacing import FrameLimit
+from dolor.core.records import Frame, Reading
 from dolor.core.settings import VisionSettings
-from dolor.core.vision import layout, names, texture
-from dolor.core.vision.descriptors import GRID_POINTS, describe, on_grid
 from dolor.core.vision.enhance import working_picture
-from dolor.core.vision.fitting import KeyFrame
-from dolor.core.vision.geometry import Geometry
-from dolor.core.vision.records import (
-    MAX_TURN_DEG,
-    MIN_BRIGHTNESS,
-    MIN_EYE_SPAN_PX,
-    MIN_SHARPNESS,
-    FaceModel,
-    FaceView,
-)
+from dolor.core.vision.measures import MAX_GAP_S, FaceMeasures
+from dolor.core.vision.records import FaceModel, FaceView
 from dolor.core.vision.track import Tracker
 
-MAX_GAP_S = 1.0
-MIN_SEEN_SHARE = 0.6
-MIN_VISIBILITY = 0.6
-# Actions are averaged over the tensest 2.5 s of a window: a blink is too short to fill that, and
-# a 3 s grimace is not watered down by the calm around it.
-PEAK_POINTS = round(GRID_POINTS * 2.5 / WINDOW_S)
-_TENSION = np.isin(names.ACTIONS, ("au04", "au06", "au07", "au09")).astype(float)
-_CAPACITY_FRAMES = 128
-_POINT_VALUES = 2 * layout.POINT_COUNT
-_SKIN_VALUES = len(names.GRADIENTS + names.WRINKLES + names.UNITS)
-_SIGNAL_COUNT = len(names.SIGNALS)
-_POSE = slice(len(names.EXPRESSION_SIGNALS), _SIGNAL_COUNT)
 
-
-class Face:
+class FaceChannel:
     def __init__(self, face_model: FaceModel, settings: VisionSettings) -> None:
         self._settings = settings
+        self._limit = FrameLimit(settings.max_frames_per_s)
         self.tracker = Tracker(face_model, settings)
-        self._geometry = Geometry(self.tracker.fitter.shape.generic)
-        # Frames wait in `_unmeasured` so that their geometry is one batch a second.
-        self._unmeasured = np.zeros((_CAPACITY_FRAMES, 1 + _POINT_VALUES + _SKIN_VALUES))
-        self._rows = Ring(_CAPACITY_FRAMES, (1 + _SIGNAL_COUNT + len(names.ACTIONS),))
-        self._textures = Ring(int(WINDOW_S), (len(names.TEXTURE_NAMES),))  # one for each reading
-        self._newest = np.zeros(self._unmeasured.shape[1])
-        self._size_px, self._scale = (1, 1), 1.0
-        self._brightness = self._sharpness = 0.0
-        self._next_frame_s = self._frame_at_s = -math.inf
+        self._scale, self._frame_at_s = 1.0, -math.inf
         self.forget()
 
     def forget(self) -> None:
         self.tracker.forget()
-        self._rows.clear()
-        self._textures.clear()
-        self._unmeasured_count = 0
-        self._started_at_s = math.inf
-        self._usable_key: KeyFrame | None = None
-        self.reason: str | None = None
-        self._last_reason: str = Fault.WARMING_UP
-        self._last_reason_at_s = -math.inf
+        self._measures = FaceMeasures(self.tracker.fitter.shape, self._settings)
 
     @property
     def view(self) -> FaceView | None:
-        key = self.tracker.key
-        if key is None:
-            return None
-        points = key.points
-        pitch, yaw, roll = self._geometry.measure(points[None], self._size_px)[2][0, 3:].tolist()
-        return FaceView(
-            (points + 0.5) / self._scale - 0.5,
-            key.visibility,
-            layout.eye_span(points),
-            (pitch, yaw, roll),
-            self._brightness,
-            self._sharpness,
-        )
+        return self._measures.view(self.tracker.key, self._scale) if self.tracker.key else None
+
+    @property
+    def reason(self) -> str | None:
+        return self._measures.reason
 
     def push(self, frame: Frame) -> None:
-        period_s = 1 / self._settings.max_frames_per_s
-        if frame.time_s < self._next_frame_s - period_s / 4 or frame.time_s <= self._frame_at_s:
+        if frame.time_s <= self._frame_at_s or not self._limit.admits(frame.time_s):
             return
-        self._next_frame_s = max(self._next_frame_s, frame.time_s - period_s / 2) + period_s
         self._frame_at_s = frame.time_s
-        self._started_at_s = min(self._started_at_s, frame.time_s)
         picture, self._scale = working_picture(frame.luma, self._settings)
-        self._size_px = picture.shape[0], picture.shape[1]
         step = self.tracker.step(picture, frame.time_s)
-        key = self.tracker.key
-        if key is None:
-            self.reason = self.tracker.lost_reason
-        elif step != "unchanged":
-            self._newest[1 : 1 + _POINT_VALUES] = key.points.ravel()
-            if step == "key":
-                self.reason = self._measure_skin(key)
-        if self.reason is not None:
-            self._last_reason, self._last_reason_at_s = self.reason, frame.time_s
-            return
-        if self._unmeasured_count == _CAPACITY_FRAMES:
-            self._measure_geometry()
-        self._usable_key = key
-        self._newest[0] = frame.time_s
-        self._unmeasured[self._unmeasured_count] = self._newest
-        self._unmeasured_count += 1
+        if key := self.tracker.key:
+            self._measures.add(frame.time_s, key, step, (picture.shape[0], picture.shape[1]))
+        else:
+            self._measures.miss(frame.time_s, self.tracker.lost_reason)
 
     def read(self, time_s: float) -> Reading:
-        self._measure_geometry()
         if time_s - self._frame_at_s > MAX_GAP_S:
             return Reading(None, Fault.STALE)
-        rows = self._rows.view()
-        rows = rows[rows[:, 0].searchsorted(time_s - WINDOW_S - 1e-6) :]
-        if not len(rows) or time_s - rows[-1, 0] > MAX_GAP_S or self._usable_key is None:
-            self._textures.clear()
-            return Reading(None, self._last_reason)
-        patterns = texture.lbp_histogram(texture.aligned_face(self._usable_key))
-        self._textures.append(np.concatenate([patterns, texture.crease_map(self._usable_key)]))
-        if time_s - self._started_at_s < WINDOW_S - 0.25:
-            return Reading(None, Fault.WARMING_UP)
-        times_s = rows[:, 0]
-        if np.minimum(times_s[1:] - times_s[:-1], 0.5).sum() < MIN_SEEN_SHARE * WINDOW_S:
-            recent = time_s - self._last_reason_at_s <= WINDOW_S
-            return Reading(None, self._last_reason if recent else Fault.TOO_FEW_FRAMES)
-        return Reading(self._features(on_grid(times_s, rows[:, 1:], time_s)))
-
-    def _features(self, grid: Floats) -> Floats:
-        actions = grid[:, _SIGNAL_COUNT:]
-        peak = grid[(actions @ _TENSION).argsort()[-PEAK_POINTS:]].sum(0) / PEAK_POINTS
-        x, y, z, pitch, yaw, roll = peak[_POSE].tolist()
-        return np.concatenate(
-            [
-                describe(grid[:, :_SIGNAL_COUNT], self._settings.smoothing),
-                peak[_SIGNAL_COUNT:],
-                (1 / z, pitch, yaw, roll, x / z, y / z),
-                self._textures.view().mean(0),
-            ]
-        )
-
-    def _measure_skin(self, key: KeyFrame) -> str | None:
-        """Fill in the newest row from a key frame, or return why it cannot be trusted."""
-        gradients, self._brightness, self._sharpness = texture.wrinkles(key)
-        self._newest[1 + _POINT_VALUES : -len(key.units)] = gradients
-        self._newest[-len(key.units) :] = key.units
-        crop_scale = math.hypot(key.to_crop[0, 0], key.to_crop[1, 0])
-        if self._brightness < MIN_BRIGHTNESS:
-            return Fault.TOO_DARK
-        if min(key.half_visibilities) < MIN_VISIBILITY:
-            return Fault.COVERED
-        if layout.CROP_PX / layout.CROP_EYE_SPANS / crop_scale < MIN_EYE_SPAN_PX:
-            return Fault.TOO_SMALL
-        return Fault.BLURRED if self._sharpness < MIN_SHARPNESS else None
-
-    def _measure_geometry(self) -> None:
-        frames, self._unmeasured_count = self._unmeasured[: self._unmeasured_count], 0
-        if not len(frames):
-            return
-        points = frames[:, 1 : 1 + _POINT_VALUES].reshape(len(frames), -1, 2)
-        distances, spans, pose = self._geometry.measure(points, self._size_px)
-        # Roll runs on past 180 degrees, so that a camera mounted upside down sees no jumps.
-        was_deg = self._rows.view()[-1, _POSE.stop] if len(self._rows) else pose[0, 5]
-        pose[:, 5] = was_deg + (pose[:, 5] - was_deg + 180) % 360 - 180
-        skin, split = frames[:, 1 + _POINT_VALUES :], len(names.GRADIENTS)
-        parts = frames[:, :1], distances, skin[:, :split], pose, skin[:, split:], spans
-        facing = np.abs(pose[:, 3:5]).max(1) <= MAX_TURN_DEG
-        self._rows.extend(np.concatenate(parts, 1)[facing])
-        if not facing.all():
-            self._last_reason, self._last_reason_at_s = Fault.TURNED_AWAY, frames[-1, 0]
+        return self._measures.read(time_s)

@@ -1,12 +1,14 @@
 """What the rest of dolor knows of vision. Importing it loads neither OpenCV nor LiteRT."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal
 
-from dolor.core.records import Floats, Frame, Reading
+from dolor.core.records import Floats
 
 # A bundle's `face/` members by file name: the two networks and the shape model.
 FaceModel = dict[str, bytes]
+# What became of a face in one frame. Only a key frame goes through the network.
+Step = Literal["unchanged", "tracked", "key", "lost"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +17,7 @@ class FaceView:
 
     points: Floats  # 66 x 2, in the pixels of the frame as it was pushed
     visibility: Floats  # 0 to 1 for each point
+    units: Floats  # the network's value for each of `names.UNITS`
     eye_span_px: float  # between the outer eye corners, at the working size
     pitch_yaw_roll_deg: tuple[float, float, float]
     brightness: float  # mean of the face, 0 to 255
@@ -25,18 +28,3 @@ MIN_EYE_SPAN_PX = 20.0
 MIN_BRIGHTNESS = 6.0
 MIN_SHARPNESS = 0.07
 MAX_TURN_DEG = 55.0
-
-
-class FaceChannel(Protocol):
-    @property
-    def view(self) -> FaceView | None: ...
-
-    @property
-    def reason(self) -> str | None:
-        """Why the newest frame was unusable, if it was."""
-
-    def push(self, frame: Frame) -> None: ...
-
-    def read(self, time_s: float) -> Reading: ...
-
-    def forget(self) -> None: ...

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from dataclasses import replace
-from typing import Literal
 
 import cv2
 import numpy as np
@@ -15,9 +14,7 @@ from dolor.core.vision import layout
 from dolor.core.vision.detect import TURNS_DEG, Finder
 from dolor.core.vision.fitting import Fitter, KeyFrame, chained, crop_face
 from dolor.core.vision.patient import PatientLock
-from dolor.core.vision.records import FaceModel
-
-Step = Literal["unchanged", "tracked", "key", "lost"]
+from dolor.core.vision.records import FaceModel, Step
 
 KEY_INTERVAL_S = 1.0
 # Speech moves the mouth in every frame, and all signals are smoothed to 1 Hz. The eyes never wait.

@@ -10,8 +10,8 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from dolor.config import Config, DeviceSettings
-from dolor.device.bed.clock import is_clock_synced
 from dolor.device.check.findings import GPIO_FIX, Finding, judge
+from dolor.device.clock import is_clock_synced
 from dolor.device.hardware import host
 from dolor.device.hardware.gpio import AlarmLight, PinError
 

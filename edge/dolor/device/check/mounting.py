@@ -7,7 +7,7 @@ from typing import Any
 
 from dolor.config import Config
 from dolor.core.faults import Fault
-from dolor.core.pipeline import Pipeline
+from dolor.core.monitor import Monitor
 from dolor.core.records import Assessment, Frame, Sensor
 from dolor.core.vision import records as limits
 from dolor.core.vision.records import FaceView
@@ -51,18 +51,24 @@ _AIM_FIX = "aim with dolor check --preview; check rotation_deg and bed_region"
 class Observation:
     """Keeps measures of the face, and never a picture."""
 
-    def __init__(self, feed: Feed, pipeline: Pipeline) -> None:
+    def __init__(self, feed: Feed, monitor: Monitor) -> None:
         self._feed = feed
-        self._pipeline = pipeline
+        self._monitor = monitor
         self._views: list[FaceView] = []
         self._face_reasons: Counter[str] = Counter()
         self._assessment: Assessment | None = None
 
-    def watch(self, seconds: float, show: Callable[[Frame, Any], None] | None = None) -> None:
+    def watch(
+        self,
+        seconds: float,
+        show: Callable[[Frame, FaceView | None, str | None], None] | None = None,
+    ) -> None:
         """Watch for this long once the drivers have started. `show` gets each frame and face."""
         started_s = None
         for sample in self._feed:
-            for assessment in self._pipeline.push(sample):
+            for assessment in self._monitor.push(sample):
+                if not isinstance(assessment, Assessment):
+                    continue
                 self._assessment, now_s = assessment, assessment.time_s
                 starting = any(
                     d["fault"] == Fault.WARMING_UP for d in self._feed.details().values()
@@ -71,14 +77,15 @@ class Observation:
                     started_s = now_s
                 if started_s is not None and now_s - started_s >= seconds:
                     return
-            if isinstance(sample, Frame) and (face := self._pipeline.extractor.face) is not None:
-                if face.reason is None and face.view is not None:
-                    self._views.append(face.view)
+            if isinstance(sample, Frame):
+                face, fault = self._monitor.face, self._monitor.face_fault
+                if fault is None and face is not None:
+                    self._views.append(face)
                 else:
-                    self._face_reasons[face.reason or Fault.NO_FACE] += 1
+                    self._face_reasons[fault or Fault.NO_FACE] += 1
                 if show is not None:
                     del self._views[:-150]  # while aiming, only the last seconds count
-                    show(sample, face)
+                    show(sample, face, fault)
 
     def findings(self, config: Config) -> Iterator[Finding]:
         statuses = self._assessment.sensors if self._assessment else {}

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from dolor.config import CameraSettings
+from dolor.core.pacing import FrameLimit
 from dolor.device.hardware import wire
 from dolor.device.hardware.capture import CAPTURES
 
@@ -15,20 +16,19 @@ def stream(parent: wire.Parent, spec: dict[str, Any]) -> None:
     """Keep the camera's own queue empty, and send the first due frame after each request."""
     settings = msgspec.convert(spec["camera"], CameraSettings)
     capture = CAPTURES[settings.kind](settings, spec["width_px"], spec["frames_per_s"])
-    period_s, due_s, wanted, dropped = 1 / spec["frames_per_s"], 0.0, True, 0
+    limit, wanted, dropped = FrameLimit(spec["frames_per_s"]), True, 0
     while True:
         capture.grab()
         now_s = parent.now_s()
-        if now_s < due_s - period_s / 4:
+        if not limit.admits(now_s):
             continue
-        due_s = max(due_s + period_s, now_s + period_s / 2)
         if not wanted:
             try:
                 request = parent.socket.recv(wire.FRAME_REQUEST.size, socket.MSG_DONTWAIT)
             except BlockingIOError:
                 dropped = min(dropped + 1, 0xFFFF)
                 continue
-            (period_s,) = wire.FRAME_REQUEST.unpack(request)
+            limit.frames_per_s = 1 / wire.FRAME_REQUEST.unpack(request)[0]
         luma = np.rot90(capture.grey(), -settings.rotation_deg // 90)
         header = wire.FRAME_HEADER.pack(now_s, *luma.shape, dropped)
         parent.send((wire.FRAME, header + luma.tobytes()))

@@ -15,7 +15,7 @@ from paho.mqtt.client import MQTTMessage, MQTTMessageInfo
 
 from dolor.device.mqtt import home_assistant
 from dolor.device.mqtt.link import STALL_S, Link, Session, is_done
-from dolor.device.mqtt.outbox import Entry, Outbox
+from dolor.device.mqtt.outbox import Outbox, Pending
 from dolor.protocol import topics
 from dolor.protocol.messages import AssessmentMessage, Received, StatusMessage, encode
 from dolor.protocol.settings import MqttSettings
@@ -54,7 +54,7 @@ class Delivery:
         self._outbox = outbox
         self._status = status
         self._sending = threading.Lock()
-        self._attempts: dict[Entry, _Attempt] = {}
+        self._attempts: dict[Pending, _Attempt] = {}
         self._receipts: deque[Received] = deque(maxlen=MAX_WAITING_RECEIPTS)
         self._refusal: str | None = None
         self._status_attempt: _Attempt | None = None

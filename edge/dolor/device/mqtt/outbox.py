@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from dolor.protocol.messages import AlertMessage, Received, decode, encode
 
 if TYPE_CHECKING:
-    from dolor.device.mqtt.store import Store
+    from dolor.device.mqtt.storage import Store
 
 _EVENT = "event/"
 
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False, slots=True)
-class Entry:
+class Pending:
     alert: AlertMessage
     queued_at_s: float = field(default_factory=time.monotonic)
 
@@ -39,15 +39,15 @@ class Outbox:
         self._limit = limit
         self._lock = threading.Lock()
         self._store: Store | None = None
-        self.entries: tuple[Entry, ...] = ()
+        self.entries: tuple[Pending, ...] = ()
         self.dropped = 0
         if path is not None:
-            from dolor.device.mqtt import store  # a bed without a state folder needs no SQLite
+            from dolor.device.mqtt import storage  # a bed without a state folder needs no SQLite
 
-            self._store = store.Store(path)
+            self._store = storage.Store(path)
             values = self._store.values
             events = (value for name, value in values.items() if name.startswith(_EVENT))
-            self.entries = tuple(Entry(decode(event, AlertMessage)) for event in events)
+            self.entries = tuple(Pending(decode(event, AlertMessage)) for event in events)
 
     @property
     def fault(self) -> str | None:
@@ -62,7 +62,7 @@ class Outbox:
 
     def commit(self, alerts: Iterable[AlertMessage], state: Mapping[str, bytes | None]) -> None:
         """Store the events and the state, and only then offer the events for sending."""
-        new = [Entry(alert) for alert in alerts]
+        new = [Pending(alert) for alert in alerts]
         changes: dict[str, bytes | None] = {**state, **{e.name: encode(e.alert) for e in new}}
         with self._lock:
             entries = [*self.entries, *new]
@@ -92,13 +92,13 @@ class Outbox:
         if self._store:
             self._store.close()
 
-    def _replace(self, entries: list[Entry], changes: Mapping[str, bytes | None]) -> None:
+    def _replace(self, entries: list[Pending], changes: Mapping[str, bytes | None]) -> None:
         if self._store:
             self._store.write(changes)
         self.entries = tuple(entries)
 
 
-def _worth(entry: Entry) -> tuple[bool, bool]:
+def _worth(entry: Pending) -> tuple[bool, bool]:
     return entry.alert.event == "raised", entry.alert.kind == "pain"
 
 

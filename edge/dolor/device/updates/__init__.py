@@ -1,5 +1,1 @@
-"""Changing a bed's model while it is monitored: check, shadow, promote, roll back."""
-
-from dolor.device.updates.manager import ModelManager
-
-__all__ = ["ModelManager"]
+"""Taking models in, checking them, and proposing which one a bed should run."""

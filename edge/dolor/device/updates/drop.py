@@ -9,7 +9,7 @@ from pathlib import Path
 from dolor.config import Config
 from dolor.core.bundle import archive
 from dolor.core.errors import InputError
-from dolor.device.updates.store import Store
+from dolor.device.updates.store import ModelStore
 from dolor.protocol.models import remember
 
 MAX_FILES = 64
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class DropFolders:
-    def __init__(self, store: Store, config: Config) -> None:
+    def __init__(self, store: ModelStore, config: Config) -> None:
         self._store = store
         self._config = config
         self._last_seen: set[Stamp] = set()

@@ -10,7 +10,7 @@ from dolor.core.bundle.signing import digest_of
 from dolor.core.bundle.trailer import body_of
 from dolor.core.errors import InputError
 from dolor.device.updates.selftest import Measured, run_apart
-from dolor.device.updates.store import Store
+from dolor.device.updates.store import ModelStore
 from dolor.protocol.models import Layer, Model, Outcome, Promotion, State
 from dolor_models import DEFAULT_BUNDLE
 
@@ -20,7 +20,7 @@ MAX_LAYERS = 8
 def install(
     content: bytes,
     source: str,
-    store: Store,
+    store: ModelStore,
     config: Config,
     promotion: Promotion = "after_shadow",
     allow_older: bool = False,
@@ -36,7 +36,7 @@ def install(
 
 
 def examine(
-    content: bytes, store: Store, state: State, config: Config, allow_older: bool = False
+    content: bytes, store: ModelStore, state: State, config: Config, allow_older: bool = False
 ) -> tuple[Model, Measured]:
     """Return the model that this bed would make of a bundle whose signature has been checked."""
     manifest = peek_manifest(content)
@@ -54,7 +54,7 @@ def examine(
 
 
 def _install(
-    content: bytes, store: Store, config: Config, promotion: Promotion, allow_older: bool
+    content: bytes, store: ModelStore, config: Config, promotion: Promotion, allow_older: bool
 ) -> Model:
     key = store.check_signature(content)
     digest = digest_of(content)

@@ -13,16 +13,16 @@ import msgspec
 import numpy as np
 
 from dolor.config import Config
-from dolor.core.baseline import READY_WINDOWS
 from dolor.core.bundle.codec import Bundle
 from dolor.core.bundle.layers import compose
 from dolor.core.bundle.vectors import run_vectors
 from dolor.core.errors import InputError
 from dolor.core.features import FEATURE_NAMES
 from dolor.core.heads.fusion import choose_heads
+from dolor.core.monitor import Monitor
 from dolor.core.profiles import PROFILES
 from dolor.core.records import HOP_S, SENSORS, SIGNALS, Reading, Sensor, Window
-from dolor.core.scoring import Scorer
+from dolor.core.safety import READY_WINDOWS
 
 TIMEOUT_S = 120
 TIMED_WINDOWS = 10
@@ -117,11 +117,11 @@ def _try_out(request: _Request) -> Measured:
 
 def _scoring_s(bundle: Bundle, sensors: Sequence[Sensor]) -> float:
     """Return the processor time to score one window and explain it."""
-    scorer = Scorer(bundle)
+    monitor = Monitor(bundle)
 
     def assess(hop: int) -> None:
         waves = {s: np.sin(hop * np.arange(1, len(FEATURE_NAMES[s]) + 1)) for s in sensors}
-        scorer.assess(Window(hop * HOP_S, {s: Reading(wave) for s, wave in waves.items()}))
+        monitor.push(Window(hop * HOP_S, {s: Reading(wave) for s, wave in waves.items()}))
 
     for hop in range(READY_WINDOWS):
         assess(hop)

@@ -24,7 +24,7 @@ class _Version(msgspec.Struct):
     version: int
 
 
-class Store:
+class ModelStore:
     """Shared by the service and the `dolor model` command, which take turns by a lock."""
 
     def __init__(self, state_dir: Path, trusted_keys: Sequence[str]) -> None:

@@ -11,7 +11,7 @@ import msgspec
 from dolor.config import Config
 from dolor.core.bundle.codec import as_input_error
 from dolor.core.errors import InputError
-from dolor.device.updates.store import Store
+from dolor.device.updates.store import ModelStore
 from dolor.protocol.orders import Chunk, Discard, Offer, Order, Promote, RollBack, Transfer
 
 SOURCE = "the offered bundle"
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 class Receiver:
     """Keeps what has arrived in a file named by its hash, so any later offer resumes it."""
 
-    def __init__(self, store: Store, config: Config, on_progress: Callable[[], None]) -> None:
+    def __init__(self, store: ModelStore, config: Config, on_progress: Callable[[], None]) -> None:
         self.progress: Transfer | None = None
         self._store = store
         self._config = config

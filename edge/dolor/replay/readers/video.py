@@ -1,6 +1,5 @@
 """Video files as grey frames, by their own time stamps and rotation."""
 
-import math
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -10,6 +9,7 @@ from typing import Any
 import cv2
 
 from dolor.core.errors import InputError
+from dolor.core.pacing import FrameLimit
 from dolor.core.records import Frame
 from dolor.replay.readers.options import ReadOptions
 from dolor.replay.readers.track import (
@@ -30,19 +30,6 @@ _MPEG_PACK = b"\0\0\1\xba"
 _MPEG_PACKET = re.compile(rb"\0\0\x01[\xbb-\xef](..)", re.DOTALL)  # a stream's number, and a length
 _END_BYTES = 1 << 16
 _PLANAR_FORMATS = {int.from_bytes(tag, "little") for tag in (b"I420", b"Y42B", b"444P", b"Y800")}
-
-
-class FrameLimit:
-    """Admits the first frame of each of `frames_per_s` slots a second."""
-
-    def __init__(self, frames_per_s: float) -> None:
-        self._frames_per_s = frames_per_s
-        self._slot = -1
-
-    def admits(self, time_s: float) -> bool:
-        # The quarter slot allows for stamps that were rounded down.
-        previous, self._slot = self._slot, math.floor(time_s * self._frames_per_s + 0.25)
-        return self._slot > previous
 
 
 def silence_decoders() -> None:

@@ -11,7 +11,7 @@ from dolor.core.baseline import Baseline
 from dolor.core.features import FEATURE_NAMES
 from dolor.core.records import Floats, Frame, Image
 from dolor.core.settings import VisionSettings
-from dolor.core.vision.channel import Face
+from dolor.core.vision.channel import FaceChannel
 from dolor.core.vision.records import FaceModel
 from dolor.demo.simulation.expressions import pose_face
 from dolor.demo.simulation.patient import HEIGHT_PX, WIDTH_PX, SensorNoise
@@ -37,7 +37,7 @@ class _Camera:
     """Holds still pictures before the device's own face channel, one after another."""
 
     def __init__(self, face_model: FaceModel, rng: np.random.Generator) -> None:
-        self._face = Face(face_model, VisionSettings())
+        self._face = FaceChannel(face_model, VisionSettings())
         self._rng = rng
         self._noise = SensorNoise()
         self._time_s = 0.0

@@ -7,14 +7,16 @@ from msgspec import UNSET
 
 from dolor.core.alerts import Alarm
 from dolor.core.features import named_features
+from dolor.core.monitor import Output
 from dolor.core.profiles import PROFILES
 from dolor.core.records import Assessment
 from dolor.core.settings import BedSettings
-from dolor.device.bed.clock import is_clock_synced, wall_time
-from dolor.device.bed.watch import Watch
+from dolor.device.clock import is_clock_synced, wall_time
+from dolor.device.state import DeviceState
 from dolor.protocol.messages import (
     AlertMessage,
     AssessmentMessage,
+    BedMessage,
     DeliveryStatus,
     NurseCommand,
     ReplyMessage,
@@ -25,17 +27,29 @@ LOG_ENTRIES_IN_STATUS = 10
 
 
 class Reporter:
-    def __init__(self, bed: BedSettings, watch: Watch, features: bool, simulated: bool) -> None:
+    def __init__(
+        self, bed: BedSettings, state: DeviceState, features: bool, simulated: bool
+    ) -> None:
         self._bed = bed
-        self._watch = watch
+        self._state = state
+        self._monitor = state.monitor
         self._features = features
         self._simulated = simulated
         self._boot = uuid.uuid4().hex[:12]
-        self.latest: Assessment | None = None
+        self._time_s = 0.0
 
-    def assessment(self, assessment: Assessment) -> AssessmentMessage:
-        self.latest = assessment
-        policy, window = self._watch.policy, assessment.window
+    def message(self, output: Output) -> BedMessage:
+        if isinstance(output, Assessment):
+            self._time_s = output.time_s
+            return self._assessment(output)
+        return self._alert(output, output.event_at_s)
+
+    def open_alerts(self) -> list[AlertMessage]:
+        state = self._monitor.alarm_state
+        return [self._alert(alarm, state.clock_s) for alarm in state.alarms]
+
+    def _assessment(self, assessment: Assessment) -> AssessmentMessage:
+        window = assessment.window
         return AssessmentMessage(
             **self._header(),
             state=assessment.state,
@@ -48,40 +62,37 @@ class Reporter:
             sensors=assessment.sensors,
             why=assessment.why,
             vitals={name: round(value, 3) for name, value in assessment.vitals.items()},
-            baseline=self._watch.baseline,
-            in_episode=policy.in_episode,
-            pause_left_s=policy.pause_left_s,
-            care_left_s=policy.care_left_s,
+            baseline=assessment.baseline,
+            in_episode=assessment.in_episode,
+            pause_left_s=assessment.pause_left_s,
+            care_left_s=assessment.care_left_s,
             features=named_features(window) if self._features and window else UNSET,
         )
 
-    def alerts(self, alarms: list[Alarm]) -> list[AlertMessage]:
-        return [
-            AlertMessage(
-                **self._stamped_header(stay=alarm.stay),
-                id=alarm.id,
-                kind=alarm.kind,
-                event=alarm.event,
-                priority=alarm.priority,
-                sequence=alarm.sequence,
-                cause=alarm.cause,
-                reason=alarm.reason,
-                why=alarm.why,
-                used=alarm.used,
-                score=alarm.score,
-                scale=PROFILES[self._bed.profile].scale,
-                active=alarm.active,
-                acknowledged=alarm.acknowledged,
-                paused=alarm.paused,
-                false_alarm=alarm.false_alarm,
-                by=alarm.by,
-                age_s=self._watch.policy.state.clock_s - alarm.raised_at_s,
-            )
-            for alarm in alarms
-        ]
+    def _alert(self, alarm: Alarm, clock_s: float) -> AlertMessage:
+        return AlertMessage(
+            **self._stamped_header(stay=alarm.stay),
+            id=alarm.id,
+            kind=alarm.kind,
+            event=alarm.event,
+            priority=alarm.priority,
+            sequence=alarm.sequence,
+            cause=alarm.cause,
+            reason=alarm.reason,
+            why=alarm.why,
+            used=alarm.used,
+            score=alarm.score,
+            scale=PROFILES[self._monitor.profile].scale,
+            active=alarm.active,
+            acknowledged=alarm.acknowledged,
+            paused=alarm.paused,
+            false_alarm=alarm.false_alarm,
+            by=alarm.by,
+            age_s=clock_s - alarm.raised_at_s,
+        )
 
     def online(self, delivery: DeliveryStatus, details: dict[str, Any]) -> StatusMessage:
-        policy, latest = self._watch.policy, self.latest
+        state, latest = self._monitor.alarm_state, self._monitor.latest
         return StatusMessage(
             **self._stamped_header(),
             status="online",
@@ -89,14 +100,14 @@ class Reporter:
             state=latest.state if latest else None,
             can_alert=latest.can_alert if latest else False,
             sensors=latest.sensors if latest else {},
-            baseline=self._watch.baseline,
-            occupied=policy.state.occupied,
+            baseline=self._monitor.baseline_status,
+            occupied=state.occupied,
             gestational_age_weeks=self._bed.gestational_age_weeks,
-            alarms=tuple(self.alerts(policy.state.alarms)),
-            pause_left_s=policy.pause_left_s,
-            care_left_s=policy.care_left_s,
+            alarms=tuple(self.open_alerts()),
+            pause_left_s=state.pause_left_s,
+            care_left_s=state.care_left_s,
             delivery=delivery,
-            log=tuple(self._watch.patient.log[-LOG_ENTRIES_IN_STATUS:]),
+            log=tuple(self._state.log[-LOG_ENTRIES_IN_STATUS:]),
             details=details,
         )
 
@@ -116,15 +127,15 @@ class Reporter:
         )
 
     def _header(self) -> dict[str, Any]:
-        bundle = self._watch.pipeline.scorer.bundle
+        bundle = self._monitor.bundle
         return {
             "bed": self._bed.id,
-            "time": self.latest.time_s if self.latest else 0.0,
-            "profile": self._bed.profile,
-            "validated": self._bed.profile in bundle.manifest.populations,
+            "time": self._time_s,
+            "profile": self._monitor.profile,
+            "validated": self._monitor.profile in bundle.manifest.populations,
             "model": bundle.label,
             "simulated": self._simulated,
-            "stay": self._watch.policy.state.stay,
+            "stay": self._monitor.stay,
         }
 
     def _stamped_header(self, **own: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 
 from dolor.core.errors import InputError
-from dolor.device.bed.clock import wall_time
+from dolor.device.clock import wall_time
 from dolor.protocol.messages import (
     Admit,
     Discharge,

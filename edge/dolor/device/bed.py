@@ -1,28 +1,28 @@
-"""One monitored bed: samples in, messages out. Replay, the demo and the service all run this."""
+"""A `Monitor` with its stored state and its MQTT link: samples in, messages out."""
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dolor.config import Config
-from dolor.core.alerts import Alarm
 from dolor.core.bundle.codec import Bundle
 from dolor.core.errors import InputError
-from dolor.core.faults import Fault
-from dolor.core.pipeline import Pipeline
-from dolor.core.records import Assessment, Sample, Window
-from dolor.device.bed.inbox import Inbox
-from dolor.device.bed.reports import Reporter
-from dolor.device.bed.watch import Watch
+from dolor.core.monitor import Output
+from dolor.core.records import Sample, Window
+from dolor.device.mqtt.inbox import Inbox
 from dolor.device.mqtt.outbox import Outbox
+from dolor.device.mqtt.reports import Reporter
+from dolor.device.shadow import Shadow
+from dolor.device.state import DeviceState
+from dolor.device.updates.proposal import Proposal
 from dolor.protocol import topics
 from dolor.protocol.messages import (
     AlertMessage,
     AssessmentMessage,
+    BedMessage,
     DeliveryStatus,
-    Discharge,
     NurseCommand,
     Received,
     StatusMessage,
@@ -33,13 +33,11 @@ if TYPE_CHECKING:
     from dolor.device.mqtt.delivery import Delivery
     from dolor.device.mqtt.link import Link
 
-BedMessage = AssessmentMessage | AlertMessage
-
 log = logging.getLogger(__name__)
 
 
 class Bed:
-    """The pipeline, its alarms, the nurses' commands and delivery.
+    """The service, `replay` and the demos all run this.
 
     One thread pushes and closes. The messages that it gets back are already stored (given a
     `state_dir`) and sent (given `connect`). Commands and faults take effect on the next push.
@@ -54,8 +52,8 @@ class Bed:
         features: bool = False,
         simulated: bool = False,
     ) -> None:
-        self.status_extra: dict[str, Any] = {}
-        self.on_discharge: list[Callable[[], None]] = []
+        self.details: dict[str, Any] = {}  # goes into the status
+        self.shadow: Shadow | None = None
         self.inbox = Inbox(self._answer, self._confirm)
         self._lock = threading.RLock()  # the delivery thread reads the status
         self._faults: dict[str, str | None] = {}
@@ -64,38 +62,22 @@ class Bed:
         self._delivery: Delivery | None = None
         self._keeps_state = state_dir is not None
         self._closed = False
-        pipeline = Pipeline(bundle, config)
         path = None if state_dir is None else state_dir / f"outbox-{config.bed.id}.sqlite"
         self._outbox = Outbox(path, config.mqtt.outbox_limit)
-        self._watch = Watch(pipeline, config.alarms, self._outbox.stored)
-        self._reporter = Reporter(config.bed, self._watch, features, simulated)
-        self._standing = self._watch.standing()
+        self._state = DeviceState(bundle, config, self._outbox.stored)
+        self.monitor = self._state.monitor
+        self._reporter = Reporter(config.bed, self._state, features, simulated)
+        self._summary = self._state.summary()
         if self._outbox.loss:
-            self._commit(self._watch.policy.report("storage", self._outbox.loss))
+            self._commit(self.monitor.report("storage", self._outbox.loss))
         if connect:
             self._connect(config)
-
-    @property
-    def pipeline(self) -> Pipeline:
-        return self._watch.pipeline
-
-    @pipeline.setter
-    def pipeline(self, pipeline: Pipeline) -> None:
-        self._watch.pipeline = pipeline
-
-    @property
-    def last_assessment(self) -> Assessment | None:
-        return self._reporter.latest
-
-    @property
-    def in_episode(self) -> bool:
-        return self._watch.policy.in_episode
 
     @property
     def alarms(self) -> list[AlertMessage]:
         """The open alarms, as they stand."""
         with self._lock:
-            return self._reporter.alerts(self._watch.policy.state.alarms)
+            return self._reporter.open_alerts()
 
     @property
     def delivery_failing(self) -> bool:
@@ -109,29 +91,37 @@ class Bed:
     def link(self) -> "Link | None":
         return self._delivery.link if self._delivery else None
 
-    def push(self, sample: Sample) -> list[BedMessage]:
-        self._prepare()
-        # Window by window, so that an episode freezes the baseline even within one long tick.
-        for window in self.pipeline.extractor.push(sample):
-            self._score(window)
-        return self._take_messages()
+    def push(self, sample: Sample | Window | None) -> list[BedMessage]:
+        """Act on waiting commands and faults, and then on the sample, if there is one."""
+        for _ in range(len(self.inbox.waiting)):
+            self._obey(self.inbox.waiting.popleft())
+        self._follow_faults()
+        with self._lock:
+            outputs = self.monitor.push(sample)
+            if outputs:
+                self._commit(outputs)
+        if self.shadow is not None:
+            self.shadow.push(sample, outputs)
+        if self._delivery:
+            for message in self._unreturned:
+                if isinstance(message, AssessmentMessage):
+                    self._delivery.send_assessment(message)
+        messages, self._unreturned = self._unreturned, []
+        return messages
 
-    def push_window(self, window: Window) -> list[BedMessage]:
-        """Take stored features in place of samples."""
-        self._prepare()
-        self._score(window)
-        return self._take_messages()
-
-    def push_assessment(self, assessment: Assessment) -> list[BedMessage]:
-        """Take a result that was scored elsewhere."""
-        self._prepare()
-        self._take(assessment)
-        return self._take_messages()
-
-    def poll(self) -> list[BedMessage]:
-        """Act on commands and faults when there is no sample to push."""
-        self._prepare()
-        return self._take_messages()
+    def follow(self, proposal: Proposal) -> None:
+        """Run the proposed models from the next sample on."""
+        warm = self.shadow.monitor if self.shadow else None
+        with self._lock:
+            if proposal.active is not self.monitor.bundle:
+                is_promoted = warm is not None and warm.bundle is proposal.active
+                self.monitor.use(proposal.active, warm if is_promoted else None)
+        if proposal.candidate is None:
+            self.shadow = None
+        elif warm is None or warm.bundle is not proposal.candidate:
+            self.shadow = Shadow(self.monitor, proposal.candidate, proposal.figures)
+        self.set_fault("model", proposal.fault)
+        self.details["model"] = proposal.details
 
     def set_fault(self, name: str, reason: str | None) -> None:
         """Keep a technical alarm up until the reason is None. Any thread may call it."""
@@ -149,7 +139,7 @@ class Bed:
         with self._lock:
             if offline_reason:
                 return self._reporter.offline(health, offline_reason)
-            return self._reporter.online(health, dict(self.status_extra))
+            return self._reporter.online(health, dict(self.details))
 
     def publish_status(self) -> None:
         if self._delivery:
@@ -160,9 +150,9 @@ class Bed:
         if self._closed:
             return []
         self._closed = True
-        last = self.poll()
+        last = self.push(None)
         if self._keeps_state:
-            self._outbox.commit((), self._watch.to_store(everything=True))
+            self._outbox.commit((), self._state.due(everything=True))
         if self._delivery:
             self._delivery.close()
         self._outbox.close()
@@ -177,7 +167,7 @@ class Bed:
     def _connect(self, config: Config) -> None:
         from dolor.device.mqtt import delivery  # a bed without a broker needs no paho
 
-        was_failing = self._watch.policy.active("delivery") is not None
+        was_failing = any(a.cause == "delivery" and a.active for a in self.alarms)
         try:
             self._delivery = delivery.Delivery(
                 config.mqtt, config.bed.id, self._outbox, self.status, was_failing
@@ -191,49 +181,29 @@ class Bed:
         )
         self._delivery.start()
 
-    def _prepare(self) -> None:
-        for _ in range(len(self.inbox.waiting)):
-            self._obey(self.inbox.waiting.popleft())
-        self._follow_faults()
-
-    def _score(self, window: Window) -> None:
-        self._watch.hold_baseline()
-        self._take(self.pipeline.scorer.assess(window))
-
-    def _take(self, assessment: Assessment) -> None:
-        with self._lock:
-            shown, events = self._watch.take(assessment)
-            message = self._reporter.assessment(shown)
-            self._unreturned.append(message)
-            self._commit(events)
-        if self._delivery:
-            self._delivery.send_assessment(message)
-        self._follow_faults()
-
     def _obey(self, command: NurseCommand) -> None:
         try:
             with self._lock:
-                self.inbox.check(command, self._watch.patient.log)
-                self._commit(self._watch.obey(command))
+                self.inbox.check(command, self._state.log)
+                events = self.monitor.obey(command)
+                self._state.note(command)
+                self._commit(events)
         except InputError as refusal:
             self.inbox.refuse(command, str(refusal))
             return
-        if isinstance(command, Discharge):
-            for wipe in self.on_discharge:
-                wipe()
+        if self.shadow is not None:
+            self.shadow.obey(command)
         self.inbox.accept(command)
 
     def _follow_faults(self) -> None:
         reasons = self._faults.copy()
         reasons["storage"] = self._outbox.fault
         reasons["delivery"] = self._delivery.failure if self._delivery else None
-        if self._watch.patient.is_suspect:
-            reasons["baseline"] = f"{Fault.SUSPECT_BASELINE}: assess, then confirm it or reset it"
         faults = {cause: reason for cause, reason in reasons.items() if reason}
         if faults != self._followed_faults:
             self._followed_faults = faults
             with self._lock:
-                events = self._watch.policy.set_faults(faults)
+                events = self.monitor.set_faults(faults)
                 self._commit(events)
             for event in events:
                 if event.active:
@@ -241,23 +211,20 @@ class Bed:
                 else:
                     log.info("%s: the fault has ended", event.cause)
 
-    def _commit(self, events: list[Alarm]) -> None:
+    def _commit(self, outputs: Sequence[Output]) -> None:
         """Store the events with the state that they leave, and then send them."""
-        alerts = self._reporter.alerts(events)
-        self._unreturned += alerts
-        state = self._watch.to_store() if self._keeps_state else {}
+        messages = [self._reporter.message(output) for output in outputs]
+        self._unreturned += messages
+        alerts = [message for message in messages if isinstance(message, AlertMessage)]
+        state = self._state.due() if self._keeps_state else {}
         if state or self._outbox.fault or (alerts and (self._keeps_state or self._delivery)):
             self._outbox.commit(alerts, state)
         if self._delivery:
             if alerts:
                 self._delivery.send_alerts()
-            if (standing := self._watch.standing()) != self._standing:
-                self._standing = standing
+            if (summary := self._state.summary()) != self._summary:
+                self._summary = summary
                 self._delivery.request_status()
-
-    def _take_messages(self) -> list[BedMessage]:
-        taken, self._unreturned = self._unreturned, []
-        return taken
 
     def _answer(self, command: NurseCommand | None, refusal: str | None) -> None:
         if self.link:

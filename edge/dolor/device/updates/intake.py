@@ -12,7 +12,7 @@ import msgspec
 from dolor.config import Config
 from dolor.core.errors import InputError
 from dolor.device.updates.drop import DropFolders
-from dolor.device.updates.store import Store
+from dolor.device.updates.store import ModelStore
 from dolor.device.updates.transfer import Receiver
 from dolor.protocol.orders import MAX_ORDER_BYTES, decode_order, report_of
 
@@ -23,8 +23,10 @@ CLOSE_WITHIN_S = 3.0
 log = logging.getLogger(__name__)
 
 
-class Inbox:
-    def __init__(self, store: Store, config: Config, publish: Callable[[bytes], object]) -> None:
+class Intake:
+    def __init__(
+        self, store: ModelStore, config: Config, publish: Callable[[bytes], object]
+    ) -> None:
         self._receiver = Receiver(store, config, self._report)
         self._store = store
         self._publish = publish

@@ -1,0 +1,235 @@
+"""The only way in: samples and nurses' commands go in, assessments and alarm events come out."""
+
+import copy
+import uuid
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import replace
+
+from dolor.core import commands
+from dolor.core.alerts import Alarm, AlarmState, AlertPolicy
+from dolor.core.baseline import Baselines, new_baselines
+from dolor.core.bundle.codec import Bundle
+from dolor.core.faults import Fault
+from dolor.core.features import FeatureExtractor
+from dolor.core.patient import Patient
+from dolor.core.profiles import PROFILES
+from dolor.core.records import Assessment, BaselineStatus, Floats, Reading, Sample, Window
+from dolor.core.scoring import Scorer
+from dolor.core.settings import MonitorSettings
+from dolor.core.vision.records import FaceModel, FaceView
+
+Output = Assessment | Alarm
+
+
+class Monitor:
+    """Watches one bed. The service, replay, the demo, training and shadow runs all use it.
+
+    Parameters
+    ----------
+    bundle : the model.
+    settings : the `[bed]`, `[vision]` and `[alarms]` tables.
+    patient : one that was stored, or that has baselines from another recording.
+    alarms, resume_sequence : as for `AlertPolicy`.
+    learns : False keeps the baselines as they are given, which suits a short clip.
+
+    Examples
+    --------
+    >>> monitor = Monitor(load_bundle())
+    >>> outputs = [output for sample in samples for output in monitor.push(sample)]
+    """
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        settings: MonitorSettings | None = None,
+        patient: Patient | None = None,
+        alarms: AlarmState | None = None,
+        resume_sequence: int = 0,
+        learns: bool = True,
+    ) -> None:
+        self._settings = settings = settings or MonitorSettings()
+        self.profile = settings.bed.profile
+        self.latest: Assessment | None = None
+        self._patient = patient or Patient()
+        self._learns = learns
+        ignore = (*settings.bed.ignore, *PROFILES[self.profile].ignored_sensors)
+        self._extractor = FeatureExtractor(bundle.face_model, settings.vision, ignore)
+        self._scorer = Scorer(bundle, self.profile)
+        self._policy = AlertPolicy(settings.alarms, alarms, resume_sequence)
+        self._policy.state.stay = self._patient.stay
+        self._unscored: deque[Window] = deque()
+        self._outputs: list[Output] = []
+        self._faults: dict[str, str] = {}
+        self._earlier_face: tuple[FaceModel, Floats] | None = None
+        self._awaits_baseline = False
+        self._checked_reference: object = None
+
+    @property
+    def bundle(self) -> Bundle:
+        return self._scorer.bundle
+
+    @property
+    def stay(self) -> str:
+        return self._patient.stay
+
+    @property
+    def baselines(self) -> Baselines:
+        """What the next window will be compared with. Read them only."""
+        return self._patient.baselines
+
+    @property
+    def baseline_status(self) -> BaselineStatus:
+        return self._patient.baseline_status
+
+    @property
+    def alarm_state(self) -> AlarmState:
+        """The open alarms and the timers. Read it only."""
+        return self._policy.state
+
+    @property
+    def in_episode(self) -> bool:
+        return self._policy.in_episode
+
+    @property
+    def face(self) -> FaceView | None:
+        """The patient's face in the newest frame, if it is being followed."""
+        return self._extractor.face.view if self._extractor.face else None
+
+    @property
+    def face_fault(self) -> str | None:
+        """Why the newest frame could not be used, if it could not."""
+        return self._extractor.face.reason if self._extractor.face else Fault.NO_FACE
+
+    def push(self, sample: Sample | Window | None) -> list[Output]:
+        """Take a sample, or stored features. A `Tick` brings an assessment for each whole second
+        that it passes, each followed by the alarm events that it caused.
+
+        After a `ModelError` nothing is lost: `use` another model, and push None to catch up.
+        """
+        if isinstance(sample, Window):
+            self._unscored.append(sample)
+        elif sample is not None:
+            self._unscored += self._extractor.push(sample)
+        while self._unscored:
+            self._assess(self._unscored[0])
+            self._unscored.popleft()
+        outputs, self._outputs = self._outputs, []
+        return outputs
+
+    def obey(self, command: commands.NurseCommand) -> list[Alarm]:
+        """Carry the command out, or raise InputError having changed nothing."""
+        policy, events = self._policy, []
+        match command:
+            case commands.Acknowledge():
+                events = policy.acknowledge(command.id, command.by, command.false_alarm)
+            case commands.Pause():
+                events = policy.pause(command.seconds, command.by)
+            case commands.Resume():
+                events = policy.resume(command.by)
+            case commands.Care():
+                policy.start_care(command.seconds)
+            case commands.EndCare():
+                policy.end_care()
+            case commands.ConfirmBaseline():
+                self._patient.confirm_baseline()
+            case commands.ResetBaseline():
+                self._patient.reset_baseline()
+                self._earlier_face = None
+                events = policy.end_episode()
+            case commands.Admit():
+                events = self._begin_stay()
+                policy.state.occupied = True
+            case commands.Discharge():
+                events = policy.discharge(command.by) + self._begin_stay()
+        return events + self._follow_faults()
+
+    def set_faults(self, reasons: Mapping[str, str]) -> list[Alarm]:
+        """Name every fault of the device that stands now. Each keeps a technical alarm up."""
+        self._faults = dict(reasons)
+        return self._follow_faults()
+
+    def report(self, cause: str, reason: str) -> list[Alarm]:
+        """Raise a technical alarm for something that is over. It stays until acknowledged."""
+        return self._policy.report(cause, reason)
+
+    def use(self, bundle: Bundle, warm: "Monitor | None" = None) -> None:
+        """Score with this model from the next window. `warm` is its `fork`, if it has had one."""
+        if bundle.face_model != self.bundle.face_model:
+            # A face baseline only holds for the network that measured it. The one that is left is
+            # kept, as a rollback during an episode would otherwise learn pain for calm.
+            baseline, earlier = self.baselines["face"], self._earlier_face
+            history = baseline.history[:0]
+            if warm is not None:
+                history = warm.baselines["face"].history
+            elif earlier and earlier[0] == bundle.face_model:
+                history = earlier[1]
+            self._earlier_face = self.bundle.face_model, baseline.history.copy()
+            baseline.restore(history)
+            self._extractor = warm._extractor if warm else self._extractor.fork(bundle.face_model)
+            for window in self._unscored:
+                if "face" in window.readings:
+                    window.readings["face"] = Reading(None, Fault.WARMING_UP)
+        self._scorer = Scorer(bundle, self.profile)
+
+    def fork(self, bundle: Bundle) -> "Monitor":
+        """Return a monitor that goes on from here with another model, and shares nothing.
+
+        If the face model is the same, it can be pushed this one's windows in place of samples.
+        """
+        other = Monitor(bundle, self._settings, copy.deepcopy(self._patient))
+        other._policy = copy.deepcopy(self._policy)
+        if bundle.face_model != self.bundle.face_model:
+            other._extractor = self._extractor.fork(bundle.face_model)
+            other.baselines["face"] = new_baselines()["face"]
+        return other
+
+    def snapshot(self) -> Patient:
+        """Return the patient, to store and to pass back after a restart."""
+        return self._patient
+
+    def _assess(self, window: Window) -> None:
+        patient, policy = self._patient, self._policy
+        assessment = self._scorer.assess(window, patient.baselines)
+        face = patient.baselines["face"]
+        if face.ready and face.reference() is not self._checked_reference:
+            patient.looked_in_pain |= self._scorer.looks_like_pain(face)
+            self._checked_reference = face.reference()
+        # With no baseline an episode could never be seen to end, so the first is always learned.
+        held = policy.in_care or (policy.in_episode and not self._awaits_baseline)
+        if self._learns and not held and assessment.state != "pain_signs":
+            patient.learn(window)
+        events = policy.update(assessment)
+        self._awaits_baseline = assessment.state == "calibrating" and any(
+            status == "ok" and not patient.baselines[sensor].ready
+            for sensor, status in assessment.sensors.items()
+        )
+        self.latest = self._as_shown(assessment)
+        self._outputs += [self.latest, *events, *self._follow_faults()]
+
+    def _as_shown(self, assessment: Assessment) -> Assessment:
+        policy, baseline = self._policy, self.baseline_status
+        if baseline == "suspect" and assessment.state == "no_signs":
+            reason = Fault.SUSPECT_BASELINE
+            assessment = replace(assessment, state="cannot_assess", score=None, reason=reason)
+        elif policy.in_care and assessment.state in ("no_signs", "pain_signs"):
+            assessment = replace(assessment, state="care")
+        return replace(
+            assessment,
+            baseline=baseline,
+            in_episode=policy.in_episode,
+            pause_left_s=policy.state.pause_left_s,
+            care_left_s=policy.state.care_left_s,
+        )
+
+    def _follow_faults(self) -> list[Alarm]:
+        reasons = dict(self._faults)
+        if self.baseline_status == "suspect":
+            reasons["baseline"] = f"{Fault.SUSPECT_BASELINE}: assess, then confirm it or reset it"
+        return self._policy.set_faults(reasons)
+
+    def _begin_stay(self) -> list[Alarm]:
+        self._patient, self._earlier_face = Patient(str(uuid.uuid4())), None
+        self._policy.state.stay = self.stay
+        self._extractor.forget_face()
+        return self._policy.end_episode()
