@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from dolor.core.errors import InputError, opencv_fix
+from dolor.version import __version__
 
 _EXTRA_OF_MODULE = {
     "amqtt": "demo",
@@ -49,7 +50,7 @@ class LazyGroup(click.Group):
         super().__init__(help=description)
         self._package = package
         self._summaries = summaries
-        click.version_option(package_name="dolor")(self)
+        click.version_option(__version__)(self)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self._summaries)

@@ -2,6 +2,7 @@ import json
 import time
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from dolor.config import Config
 from dolor.core import commands
+from dolor.core.bundle.codec import load_bundle
 from dolor.core.errors import InputError
 from dolor.core.features import FEATURE_NAMES
 from dolor.core.records import Reading, Window
@@ -45,10 +47,10 @@ def test_the_minimal_acknowledgement_works_and_is_logged():
     assert entry.wall_time == pytest.approx(time.time(), abs=60)
 
 
-def test_use_outside_the_validated_population_shows_on_every_message():
+def test_use_outside_the_intended_population_shows_on_every_message():
     bed = ScriptedBed(profile="neonate")
     sent = [*bed.play(calm=30, pain=10), bed.status(), bed.status("stopped")]
-    assert {(m.profile, m.validated, m.model) for m in sent} == {("neonate", False, "stump-1")}
+    assert {(m.profile, m.intended, m.model) for m in sent} == {("neonate", False, "stump-1")}
     assert alerts_in(sent)[0].why == ("brow bulge",)
 
 
@@ -117,11 +119,51 @@ def test_a_face_baseline_is_not_restored_for_another_face_model(tmp_path):
         assert learned(bed) == 0
 
 
-@pytest.mark.parametrize("command", [ResetBaseline, Admit])
+def test_a_model_is_validated_only_by_a_study_that_it_names():
+    assert not Bed(Config(), load_bundle()).status().validated
+    bundle = stump_bundle()
+    manifest = msgspec.structs.replace(bundle.manifest, validated_by={"adult": "Ward 4, 2027"})
+    status = Bed(Config(), replace(bundle, manifest=manifest)).status()
+    assert (status.validated, status.study) == (True, "Ward 4, 2027")
+
+
+def test_each_fresh_device_has_a_stay_of_its_own_that_outlasts_a_power_cut(tmp_path):
+    stays = []
+    for name in ("first", "second", "first"):
+        bed = ScriptedBed(state_dir=tmp_path / name)
+        stays.append(bed.status().stay)
+        bed._outbox.close()
+    assert "" != stays[0] == stays[2] != stays[1]
+
+
+def test_admission_without_discharge_hands_nothing_to_the_next_patient(tmp_path):
+    with ScriptedBed(state_dir=tmp_path) as bed:
+        [raised] = alerts_in(bed.play(calm=30, pain=10))
+        bed.tell(Care(by="night-nurse"))
+        closed = bed.tell(Admit(by="n", stay=raised.stay, next_stay="b", profile="paralysed"))
+        assert [(a.event, a.stay) for a in closed][-1] == ("cleared", raised.stay)
+        assert bed.tell(Discharge(by="n", stay=raised.stay)) == []  # it comes too late
+    with ScriptedBed(state_dir=tmp_path) as bed:
+        status = bed.status()
+        assert (status.stay, status.profile, status.care_left_s) == ("b", "paralysed", 0)
+        assert (status.alarms, [entry.by for entry in status.log]) == ((), ["n"])
+        bed.tell(Discharge(by="n", stay="b", next_stay="c"))
+        assert (bed.status().stay, bed.status().profile) == ("c", "adult")
+
+
+def test_an_alarm_that_a_pause_held_is_as_old_as_its_raising():
+    bed = ScriptedBed()
+    bed.play(calm=30)
+    bed.tell(Pause(by="n", seconds=60))
+    [raised] = alerts_in(bed.play(pain=70))
+    assert (raised.time, raised.age_s, raised.held_s) == (90, 0, 50)
+
+
+@pytest.mark.parametrize("command", [ResetBaseline(by="n"), Admit(by="n", next_stay="")])
 def test_a_new_baseline_in_an_episode_is_learned_and_the_alarm_stays(command):
     bed = ScriptedBed()
     bed.play(calm=30, pain=10)
-    assert bed.tell(command(by="n")) == []
+    assert bed.tell(command) == []
     assert [m.state for m in bed.play(calm=25)[-2:]] == ["calibrating", "no_signs"]
     assert [alarm.acknowledged for alarm in bed.alarms] == [False]
 
@@ -160,7 +202,7 @@ def test_a_calm_hour_is_written_a_few_times(tmp_path, monkeypatch):
     )
     with ScriptedBed(state_dir=tmp_path) as bed:
         bed.play(calm=3600)
-        assert sum(map(bool, writes)) == 2
+        assert sum(map(bool, writes)) == 3
 
 
 def test_discharge_wipes_the_patient_from_memory_and_disk(tmp_path):

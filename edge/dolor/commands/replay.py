@@ -109,7 +109,7 @@ def command(
     if bed.monitor.latest is None:
         log.warning("the recording is under a second long, so nothing was assessed")
     elif not (as_json or features):
-        click.echo(summary.text(bed.monitor.latest, config.bed.profile))
+        click.echo(summary.text(bed.status()))
 
 
 def _configure(

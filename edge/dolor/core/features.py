@@ -83,8 +83,7 @@ class FeatureExtractor:
             if sample.signal not in self._ignored:
                 self._blocks.setdefault(sample.signal, deque()).append(sample)
         elif isinstance(sample, SensorFault):
-            if sample.sensor not in self._ignored:
-                self._fault_changes.append(sample)
+            self._fault_changes.append(sample)
         else:
             return self._close_windows(sample)
         return []
@@ -94,6 +93,14 @@ class FeatureExtractor:
         faceless = copy.copy(self)
         faceless._face_model, faceless.face, faceless._face_readings = face_model, None, {}
         return copy.deepcopy(faceless)
+
+    def ignore(self, sensors: Iterable[str]) -> None:
+        """From now on, leave these out, and no others."""
+        self._ignored = frozenset(sensors)
+        self._blocks = {s: blocks for s, blocks in self._blocks.items() if s not in self._ignored}
+        self._channels = {s: self._channels[s] for s in self._channels if s in self._blocks}
+        if "face" in self._ignored:
+            self.face, self._face_readings = None, {}
 
     def forget_face(self) -> None:
         """Let go of the face being followed, as when the bed gets a new patient."""
@@ -134,7 +141,7 @@ class FeatureExtractor:
         self._faults.update((f.sensor, f.reason) for f in self._fault_changes if f.time_s <= time_s)
         self._fault_changes = [fault for fault in self._fault_changes if fault.time_s > time_s]
         for sensor, reason in self._faults.items():
-            if reason is not None:
+            if reason is not None and sensor not in self._ignored:
                 readings[sensor] = Reading(None, reason)
         return Window(time_s, {name: readings[name] for name in SENSORS if name in readings})
 

@@ -10,10 +10,11 @@ from dolor.core import commands
 from dolor.core.alerts import Alarm, AlarmState, AlertPolicy
 from dolor.core.baseline import Baselines, new_baselines
 from dolor.core.bundle.codec import Bundle
+from dolor.core.errors import InputError
 from dolor.core.faults import Fault
 from dolor.core.features import FeatureExtractor
 from dolor.core.patient import Patient
-from dolor.core.profiles import PROFILES
+from dolor.core.profiles import PROFILES, ProfileName
 from dolor.core.records import Assessment, BaselineStatus, Floats, Reading, Sample, Window
 from dolor.core.scoring import Scorer
 from dolor.core.settings import MonitorSettings
@@ -49,15 +50,12 @@ class Monitor:
         learns: bool = True,
     ) -> None:
         self._settings = settings = settings or MonitorSettings()
-        self.profile = settings.bed.profile
         self.latest: Assessment | None = None
         self._patient = patient or Patient()
         self._learns = learns
-        ignore = (*settings.bed.ignore, *PROFILES[self.profile].ignored_sensors)
-        self._extractor = FeatureExtractor(bundle.face_model, settings.vision, ignore)
-        self._scorer = Scorer(bundle, self.profile)
+        self._extractor = FeatureExtractor(bundle.face_model, settings.vision)
         self._policy = AlertPolicy(settings.alarms, alarms, resume_sequence)
-        self._policy.state.stay = self._patient.stay
+        self._suit_patient(bundle)
         self._unscored: deque[Window] = deque()
         self._outputs: list[Output] = []
         self._faults: dict[str, str] = {}
@@ -72,6 +70,10 @@ class Monitor:
     @property
     def stay(self) -> str:
         return self._patient.stay
+
+    @property
+    def profile(self) -> ProfileName:
+        return self._patient.profile or self._settings.bed.profile
 
     @property
     def baselines(self) -> Baselines:
@@ -119,6 +121,8 @@ class Monitor:
 
     def obey(self, command: commands.NurseCommand) -> list[Alarm]:
         """Carry the command out, or raise InputError having changed nothing."""
+        if command.stay not in (None, self.stay):
+            raise InputError("meant for another stay: the bed has had a change of patient")
         policy, events = self._policy, []
         match command:
             case commands.Acknowledge():
@@ -138,10 +142,17 @@ class Monitor:
                 self._earlier_face = None
                 events = policy.end_episode()
             case commands.Admit():
-                events = self._begin_stay()
+                same_stay = command.next_stay == self.stay
+                events = policy.end_episode() if same_stay else policy.discharge(command.by)
+                self._begin_stay(command.next_stay, command.profile)
                 policy.state.occupied = True
             case commands.Discharge():
-                events = policy.discharge(command.by) + self._begin_stay()
+                if command.next_stay == self.stay:
+                    raise InputError("already discharged")
+                events = policy.discharge(command.by)
+                self._begin_stay(command.next_stay)
+            case _:
+                raise InputError("this bed cannot do that")
         return events + self._follow_faults()
 
     def set_faults(self, reasons: Mapping[str, str]) -> list[Alarm]:
@@ -228,8 +239,15 @@ class Monitor:
             reasons["baseline"] = f"{Fault.SUSPECT_BASELINE}: assess, then confirm it or reset it"
         return self._policy.set_faults(reasons)
 
-    def _begin_stay(self) -> list[Alarm]:
-        self._patient, self._earlier_face = Patient(str(uuid.uuid4())), None
-        self._policy.state.stay = self.stay
+    def _begin_stay(self, stay: str | None, profile: ProfileName | None = None) -> None:
+        self._patient = Patient(str(uuid.uuid4()) if stay is None else stay)
+        self._earlier_face = None
+        self._patient.profile = profile
         self._extractor.forget_face()
-        return self._policy.end_episode()
+        self._suit_patient(self.bundle)
+
+    def _suit_patient(self, bundle: Bundle) -> None:
+        self._policy.state.stay = self.stay
+        self._scorer = Scorer(bundle, self.profile)
+        ignored = PROFILES[self.profile].ignored_sensors
+        self._extractor.ignore((*self._settings.bed.ignore, *ignored))

@@ -2,12 +2,14 @@
 
 from dolor.core.baseline import Baselines, new_baselines
 from dolor.core.errors import InputError
+from dolor.core.profiles import ProfileName
 from dolor.core.records import BaselineStatus, Sensor, Window
 
 
 class Patient:
     def __init__(self, stay: str = "", baselines: Baselines | None = None) -> None:
         self.stay = stay
+        self.profile: ProfileName | None = None  # chosen at admission
         self.baselines = baselines or new_baselines()
         self.confirmed: list[Sensor] = []  # a nurse vouches only for the baselines that exist
         # It stays set though the baseline moves: only a nurse can say what they saw.

@@ -82,6 +82,19 @@ class Window:
 
 
 @dataclass(frozen=True, slots=True)
+class FacePlace:
+    """Where a face is, or was last seen, in shares of the picture. It is all that leaves a bed."""
+
+    id: int
+    x: float
+    y: float
+    width: float
+    # A nurse chose the "patient". Until then each face that could be theirs is a "candidate".
+    role: Literal["patient", "candidate", "other"]
+    in_view: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Assessment:
     """The monitor's view of one window.
 
@@ -101,8 +114,8 @@ class Assessment:
     why: tuple[str, ...] = ()  # what raised the score, in plain words, strongest first
     vitals: dict[str, float] = field(default_factory=dict)  # each with its `..._change`
     model: str = ""
-    validated: bool = True  # whether the bundle lists the bed's profile
     baseline: BaselineStatus = "learning"
+    face_unsettled: bool = False
     in_episode: bool = False
     pause_left_s: float = 0.0
     care_left_s: float = 0.0

@@ -54,7 +54,6 @@ class Scorer:
             sensors={sensor: reading.reason or "ok" for sensor, reading in window.readings.items()},
             vitals=dict(_vitals(good, baselines)),
             model=self.bundle.label,
-            validated=self._profile in self.bundle.manifest.populations,
             window=window,
         )
         if heads:

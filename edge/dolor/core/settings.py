@@ -15,6 +15,12 @@ Seconds = Annotated[float, Meta(ge=1, le=3600)]
 Region = tuple[Share, Share, Share, Share]  # left, top, right, bottom, as shares of the picture
 
 
+def check_region(region: Region) -> None:
+    left, top, right, bottom = region
+    if left >= right or top >= bottom:
+        raise ValueError("a region is [left, top, right, bottom], and cannot be empty")
+
+
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     """A table of settings. Unknown keys fail."""
 
@@ -37,9 +43,8 @@ class VisionSettings(Settings, frozen=True):
     masked_regions: Annotated[tuple[Region, ...], Meta(max_length=16)] = ()
 
     def __post_init__(self) -> None:
-        for left, top, right, bottom in (self.bed_region, *self.masked_regions):
-            if left >= right or top >= bottom:
-                raise ValueError("a region is [left, top, right, bottom], and cannot be empty")
+        for region in (self.bed_region, *self.masked_regions):
+            check_region(region)
 
 
 class AlarmSettings(Settings, frozen=True):

@@ -2,14 +2,17 @@
 
 import logging
 import threading
+import uuid
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dolor.config import Config
+from dolor.core.baseline import Baselines
 from dolor.core.bundle.codec import Bundle
 from dolor.core.errors import InputError
 from dolor.core.monitor import Output
+from dolor.core.patient import Patient
 from dolor.core.records import Sample, Window
 from dolor.device.mqtt.inbox import Inbox
 from dolor.device.mqtt.outbox import Outbox
@@ -51,6 +54,7 @@ class Bed:
         connect: bool = False,
         features: bool = False,
         simulated: bool = False,
+        baselines: Baselines | None = None,
     ) -> None:
         self.details: dict[str, Any] = {}  # goes into the status
         self.shadow: Shadow | None = None
@@ -64,12 +68,14 @@ class Bed:
         self._closed = False
         path = None if state_dir is None else state_dir / f"outbox-{config.bed.id}.sqlite"
         self._outbox = Outbox(path, config.mqtt.outbox_limit)
-        self._state = DeviceState(bundle, config, self._outbox.stored)
+        # A replay that keeps and sends nothing has no stay, so that it always prints the same.
+        fresh = Patient(str(uuid.uuid4()) if state_dir or connect else "", baselines)
+        self._state = DeviceState(bundle, config, self._outbox.stored, fresh)
         self.monitor = self._state.monitor
         self._reporter = Reporter(config.bed, self._state, features, simulated)
         self._summary = self._state.summary()
-        if self._outbox.loss:
-            self._commit(self.monitor.report("storage", self._outbox.loss))
+        loss = self._outbox.loss
+        self._commit(self.monitor.report("storage", loss) if loss else [])
         if connect:
             self._connect(config)
 
@@ -185,8 +191,8 @@ class Bed:
         try:
             with self._lock:
                 self.inbox.check(command, self._state.log)
-                events = self.monitor.obey(command)
-                self._state.note(command)
+                stay, events = self.monitor.stay, self.monitor.obey(command)
+                self._state.note(command, self.monitor.stay != stay)
                 self._commit(events)
         except InputError as refusal:
             self.inbox.refuse(command, str(refusal))

@@ -11,10 +11,11 @@ from dolor.core.bundle.codec import Bundle
 from dolor.core.features import FEATURE_NAMES, FEATURE_SCHEMA
 from dolor.core.monitor import Monitor
 from dolor.core.patient import Patient
+from dolor.core.profiles import ProfileName
 from dolor.core.records import Sensor
 from dolor.core.settings import MonitorSettings
 from dolor.device.clock import wall_time
-from dolor.protocol.messages import Discharge, LogEntry, NurseCommand
+from dolor.protocol.messages import LogEntry, NurseCommand
 
 MAX_LOG_ENTRIES = 200
 MAX_BASELINE_AGE_S = 24 * 3600  # after that the bed may hold someone else
@@ -26,6 +27,7 @@ _RECORD, _BASELINES = "patient", "baselines"
 
 class _StayRecord(msgspec.Struct, kw_only=True):
     alarms: AlarmState
+    profile: ProfileName | None = None
     confirmed: list[Sensor] = []
     baseline_suspect: bool = False
     log: list[LogEntry] = []
@@ -35,25 +37,30 @@ class DeviceState:
     """Makes the `monitor` again from what was `stored`, and says what is due to be written."""
 
     def __init__(
-        self, bundle: Bundle, settings: MonitorSettings, stored: Callable[[str], bytes | None]
+        self,
+        bundle: Bundle,
+        settings: MonitorSettings,
+        stored: Callable[[str], bytes | None],
+        fresh: Patient,
     ) -> None:
-        patient, alarms = Patient(), None
+        patient, alarms = fresh, None
         self.log: list[LogEntry] = []
         if content := stored(_RECORD):
             record = msgspec.json.decode(content, type=_StayRecord)
             alarms, self.log = record.alarms, record.log
             patient.stay, patient.confirmed = alarms.stay, record.confirmed
-            patient.looked_in_pain = record.baseline_suspect
+            patient.profile, patient.looked_in_pain = record.profile, record.baseline_suspect
         if content := stored(_BASELINES):
             _restore_baselines(content, patient, bundle)
         # With a full disk, the last run may have sent events that it could not store. Receivers
         # would take new events with the same numbers for repeats.
         unused_sequence = int(wall_time() * 1000)
         self.monitor = Monitor(bundle, settings, patient, alarms, unused_sequence)
-        self._stored_baselines, self._stored_summary = self._baselines_summary(), self.summary()
+        self._stored_baselines = self._baselines_summary()
+        self._stored_summary = self.summary() if alarms else None  # a new stay is written at once
         self._timers_stored_at_s = self._baselines_stored_at_s = self.monitor.alarm_state.clock_s
 
-    def note(self, command: NurseCommand) -> None:
+    def note(self, command: NurseCommand, new_stay: bool) -> None:
         """Log a command that was obeyed."""
         entry = LogEntry(
             wall_time=wall_time(),
@@ -62,7 +69,7 @@ class DeviceState:
             id=getattr(command, "id", None),
             request_id=command.request_id,
         )
-        earlier = [] if isinstance(command, Discharge) else self.log
+        earlier = [] if new_stay else self.log
         self.log = [*earlier, entry][-MAX_LOG_ENTRIES:]
 
     def summary(self) -> tuple:
@@ -86,6 +93,7 @@ class DeviceState:
         if due or everything or timers_aged or summary != self._stored_summary:
             record = _StayRecord(
                 alarms=state,
+                profile=patient.profile,
                 confirmed=patient.confirmed,
                 baseline_suspect=patient.looked_in_pain,
                 log=self.log,

@@ -9,6 +9,7 @@ from dolor.core.commands import (
     Acknowledge,
     Admit,
     Care,
+    ChooseFace,
     ConfirmBaseline,
     Discharge,
     EndCare,
@@ -17,11 +18,21 @@ from dolor.core.commands import (
     Pause,
     ResetBaseline,
     Resume,
+    SetBedRegion,
+    SetRecording,
 )
 from dolor.core.errors import InputError
 from dolor.core.profiles import ProfileName
-from dolor.core.records import AlertEvent, AlertKind, BaselineStatus, Priority, Sensor, State
-from dolor.core.settings import BED_ID_PATTERN
+from dolor.core.records import (
+    AlertEvent,
+    AlertKind,
+    BaselineStatus,
+    FacePlace,
+    Priority,
+    Sensor,
+    State,
+)
+from dolor.core.settings import BED_ID_PATTERN, Region
 
 FORMAT_VERSION = 1
 MAX_COMMAND_BYTES = 2048
@@ -36,10 +47,13 @@ class Message(msgspec.Struct, frozen=True, kw_only=True, tag_field="type"):
     bed: Annotated[str, Meta(pattern=BED_ID_PATTERN.replace(r"\Z", r"$(?!\n)"))]
     time: float = 0.0  # seconds since the run or the recording began
     profile: ProfileName = "adult"
-    validated: bool = False  # whether the model lists this profile
+    intended: bool = True  # whether the model is meant for this profile
+    validated: bool = False  # whether it was measured on such patients
+    study: str = ""  # the study that did so
+    silent: bool = False  # in a silent study: no score is shown, and no pain alarm is raised
     model: str = ""
     simulated: bool = False
-    stay: str = ""  # a random id, new at each admission and discharge; empty before the first
+    stay: str = ""  # a random id for this patient's time in the bed
     version: Annotated[int, Meta(ge=1, le=FORMAT_VERSION)] = FORMAT_VERSION
 
 
@@ -49,6 +63,10 @@ class Stamped(Message, frozen=True, kw_only=True):
     wall_time: float = 0.0  # Unix seconds by the device's clock, which may be wrong
     clock_synced: bool = False
     boot: str = ""  # new at each start, when `time` goes back to 0
+    # Seconds on a clock that nothing can set, and its name, which is new at each power-up.
+    # Two readings with one name give the true time between them.
+    uptime_s: float = 0.0
+    uptime_id: str = ""
 
 
 class AssessmentMessage(Message, frozen=True, kw_only=True, tag="assessment"):
@@ -65,6 +83,7 @@ class AssessmentMessage(Message, frozen=True, kw_only=True, tag="assessment"):
     why: tuple[str, ...] = ()
     vitals: dict[str, float] = {}
     baseline: BaselineStatus = "learning"
+    face_unsettled: bool = False  # it is not certain which face is the patient's
     in_episode: bool = False
     pause_left_s: float = 0.0
     care_left_s: float = 0.0
@@ -94,6 +113,7 @@ class AlertMessage(Stamped, frozen=True, kw_only=True, tag="alert"):
     false_alarm: bool = False
     by: str | None = None  # whose command caused this event
     age_s: float = 0.0  # time watched since it was raised
+    held_s: float = 0.0  # how long a pause kept it from being raised
 
 
 class LogEntry(msgspec.Struct, frozen=True, kw_only=True):
@@ -125,6 +145,11 @@ class StatusMessage(Stamped, frozen=True, kw_only=True, tag="status"):
     baseline: BaselineStatus = "learning"
     occupied: bool = True  # False from a discharge until someone is admitted or seen
     gestational_age_weeks: float | None = None
+    software: str = ""  # dolor's version
+    faces: tuple[FacePlace, ...] = ()
+    bed_region: Region | None = None  # None with no camera
+    picture_aspect: float = 4 / 3  # its width over its height
+    recording: bool | None = None  # whether features are kept; None if this bed cannot keep them
     alarms: tuple[AlertMessage, ...] = ()  # every open alert, as it stands
     pause_left_s: float = 0.0
     care_left_s: float = 0.0
@@ -164,6 +189,9 @@ Command = (
     | EndCare
     | ConfirmBaseline
     | ResetBaseline
+    | ChooseFace
+    | SetBedRegion
+    | SetRecording
     | Admit
     | Discharge
 )

@@ -2,9 +2,8 @@
 
 from collections import Counter
 
-from dolor.core.profiles import ProfileName
-from dolor.core.records import Assessment, Sensor, State
-from dolor.protocol.messages import AlertMessage, BedMessage
+from dolor.core.records import Sensor, State
+from dolor.protocol.messages import AlertMessage, BedMessage, StatusMessage
 
 STATE_NAMES: dict[State, str] = {
     "calibrating": "calibrating",
@@ -50,12 +49,12 @@ class Summary:
         if message.score is not None and message.score > self._highest[0]:
             self._highest = message.score, message.time
 
-    def text(self, last: Assessment, profile: ProfileName) -> str:
+    def text(self, last: StatusMessage) -> str:
         total = self._states.total()
         validated = "" if last.validated else ", for which it is not validated"
         lines = [""] * self._any_alert
-        lines += [f"Replayed {clock(last.time_s)} with model {last.model}"]
-        lines[-1] += f", profile {profile}{validated}."
+        lines += [f"Replayed {clock(last.time)} with model {last.model}"]
+        lines[-1] += f", profile {last.profile}{validated}."
         for state, name in STATE_NAMES.items():
             if count := self._states[state]:
                 lines.append(f"  {name:<14}{clock(count):>8}  {count / total:4.0%}")

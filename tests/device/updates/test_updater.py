@@ -270,7 +270,8 @@ def test_a_dropped_file_is_taken_once_and_only_when_whole(device):
 
 @pytest.mark.parametrize("command", [Discharge(by="nurse"), Admit(by="nurse")])
 def test_a_personal_model_goes_with_its_patient(device, service, command):
-    personal = [make_bundle(n, name="personal", personal_bed="bed1") for n in (1, 9, 10, 11)]
+    own = {"name": "personal", "personal_bed": "bed1", "personal_stay": service.bed.monitor.stay}
+    personal = [make_bundle(n, **own) for n in (1, 9, 10, 11)]
     for content in personal[:2]:
         device.install(content, "now")
         service.play(2)
@@ -292,7 +293,8 @@ def test_a_personal_model_goes_with_its_patient(device, service, command):
 
 def test_the_running_service_takes_a_dropped_personal_model_off_the_card(device, service):
     path = device.drop / "personal.dolor"
-    path.write_bytes(device.signed(make_bundle(3, name="personal", personal_bed="bed1")))
+    own = {"name": "personal", "personal_bed": "bed1", "personal_stay": service.bed.monitor.stay}
+    path.write_bytes(device.signed(make_bundle(3, **own)))
     wait_until(lambda: not path.exists())
     assert service.play(12).model == "personal-3"
 

@@ -66,7 +66,7 @@ def _health(view: BedView) -> str:
         troubles.append(view.report.fault)
     if status.state == "cannot_assess":
         troubles.append(f"cannot assess: {status.reason}")
-    if not status.validated:
+    if not status.intended:
         troubles.append(f"unvalidated for {status.profile}")
     return "; ".join(troubles) or "ok"
 

@@ -12,7 +12,8 @@ import click
 import msgspec
 
 from dolor.core.bundle.codec import load_bundle
-from dolor.core.bundle.manifest import STAY_PATTERN, TrainingData
+from dolor.core.bundle.manifest import TrainingData
+from dolor.core.commands import STAY_PATTERN
 from dolor.core.errors import InputError
 from dolor.core.settings import BED_ID_PATTERN
 from dolor_tools.commands import options

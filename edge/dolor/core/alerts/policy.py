@@ -232,6 +232,7 @@ class AlertPolicy:
         )
 
     def _raise(self, alarm: Alarm) -> None:
+        alarm.held_s, alarm.raised_at_s = self.state.clock_s - alarm.raised_at_s, self.state.clock_s
         alarm.due_at_s = self.state.clock_s + self._settings.escalate_s
         self.state.alarms.append(alarm)
         self._emit(alarm, "raised")

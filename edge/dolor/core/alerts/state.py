@@ -13,6 +13,7 @@ class Alarm(msgspec.Struct, kw_only=True):
     reason: str
     stay: str
     raised_at_s: float
+    held_s: float = 0.0
     due_at_s: float = 0.0  # when it next escalates or reminds
     event: AlertEvent = "raised"
     event_at_s: float = 0.0

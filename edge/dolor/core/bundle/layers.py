@@ -44,6 +44,7 @@ def lay_over(base: Bundle, patch: Bundle) -> Bundle:
         populations=tuple(p for p in base.manifest.populations if p in patch.manifest.populations),
         joint_thresholds=thresholds | patch.manifest.joint_thresholds,
         training_data=(*base.manifest.training_data, *patch.manifest.training_data),
+        validated_by={},  # no study has measured the two together
         partial=False,
     )
     vectors = base.vectors | patch.vectors

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from dolor.core.baseline import view_names
+from dolor.core.commands import StayId
 from dolor.core.features import FEATURE_NAMES, FEATURE_SCHEMA
 from dolor.core.heads.head import HeadSpec, Probability
 from dolor.core.profiles import ProfileName
@@ -15,7 +16,6 @@ FORMAT_VERSION = 1
 MAX_MANIFEST_BYTES = 4 << 20
 MAX_HEADS = 32
 MAX_RESULTS_DEPTH = 32
-STAY_PATTERN = r"^[0-9a-f-]{0,36}\Z"  # a UUID, or nothing before the bed's first admission
 
 
 class TrainingData(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -28,7 +28,7 @@ class Manifest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]{1,64}\Z")]
     version: Annotated[int, Meta(ge=1, le=2**53)]
     heads: Annotated[tuple[HeadSpec, ...], Meta(max_length=MAX_HEADS)]
-    populations: tuple[ProfileName, ...] = ("adult",)
+    populations: tuple[ProfileName, ...] = ("adult",)  # those that it is meant for
     # For heads that alert together, by their sorted names joined with ",".
     joint_thresholds: dict[str, Probability] = {}
     training_data: tuple[TrainingData, ...] = ()
@@ -37,7 +37,9 @@ class Manifest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     partial: bool = False
     # Fitted to one patient: only this bed takes it, during this stay, and discharge wipes it.
     personal_bed: Annotated[str, Meta(pattern=BED_ID_PATTERN)] | None = None
-    personal_stay: Annotated[str, Meta(pattern=STAY_PATTERN)] = ""
+    personal_stay: StayId = ""
+    # The populations that it was measured on, each with the name of the study.
+    validated_by: dict[ProfileName, Annotated[str, Meta(min_length=1, max_length=200)]] = {}
     format_version: int = FORMAT_VERSION
     feature_schema: int = FEATURE_SCHEMA
 

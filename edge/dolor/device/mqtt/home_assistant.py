@@ -36,7 +36,7 @@ def discovery(bed: str) -> bytes:
         "reason": entity("reason", "Reason", "value_json.reason or value_json.why | join(', ')"),
         "pain": problem("pain", "Pain alarm", open_alarm("pain")),
         "technical": problem("technical", "Technical alarm", open_alarm("technical")),
-        "unvalidated": problem("unvalidated", "Unvalidated use", "not value_json.validated"),
+        "unvalidated": problem("unvalidated", "Unintended use", "not value_json.intended"),
     }
     return msgspec.json.encode(
         {

@@ -11,7 +11,7 @@ from dolor.core.monitor import Output
 from dolor.core.profiles import PROFILES
 from dolor.core.records import Assessment
 from dolor.core.settings import BedSettings
-from dolor.device.clock import is_clock_synced, wall_time
+from dolor.device.clock import is_clock_synced, uptime_id, uptime_s, wall_time
 from dolor.device.state import DeviceState
 from dolor.protocol.messages import (
     AlertMessage,
@@ -22,6 +22,7 @@ from dolor.protocol.messages import (
     ReplyMessage,
     StatusMessage,
 )
+from dolor.version import __version__
 
 LOG_ENTRIES_IN_STATUS = 10
 
@@ -63,6 +64,7 @@ class Reporter:
             why=assessment.why,
             vitals={name: round(value, 3) for name, value in assessment.vitals.items()},
             baseline=assessment.baseline,
+            face_unsettled=assessment.face_unsettled,
             in_episode=assessment.in_episode,
             pause_left_s=assessment.pause_left_s,
             care_left_s=assessment.care_left_s,
@@ -89,6 +91,7 @@ class Reporter:
             false_alarm=alarm.false_alarm,
             by=alarm.by,
             age_s=clock_s - alarm.raised_at_s,
+            held_s=alarm.held_s,
         )
 
     def online(self, delivery: DeliveryStatus, details: dict[str, Any]) -> StatusMessage:
@@ -103,6 +106,7 @@ class Reporter:
             baseline=self._monitor.baseline_status,
             occupied=state.occupied,
             gestational_age_weeks=self._bed.gestational_age_weeks,
+            software=__version__,
             alarms=tuple(self.open_alerts()),
             pause_left_s=state.pause_left_s,
             care_left_s=state.care_left_s,
@@ -128,11 +132,14 @@ class Reporter:
 
     def _header(self) -> dict[str, Any]:
         bundle = self._monitor.bundle
+        study = bundle.manifest.validated_by.get(self._monitor.profile, "")
         return {
             "bed": self._bed.id,
             "time": self._time_s,
             "profile": self._monitor.profile,
-            "validated": self._monitor.profile in bundle.manifest.populations,
+            "intended": self._monitor.profile in bundle.manifest.populations,
+            "validated": bool(study),
+            "study": study,
             "model": bundle.label,
             "simulated": self._simulated,
             "stay": self._monitor.stay,
@@ -140,4 +147,5 @@ class Reporter:
 
     def _stamped_header(self, **own: Any) -> dict[str, Any]:
         stamp = {"wall_time": wall_time(), "clock_synced": is_clock_synced(), "boot": self._boot}
-        return self._header() | stamp | own
+        uptime = {"uptime_s": uptime_s(), "uptime_id": uptime_id()}
+        return self._header() | stamp | uptime | own
