@@ -128,12 +128,28 @@ class ModelSettings(Settings, frozen=True):
     max_cpu_share: Annotated[float, Meta(gt=0)] = 0.4  # of one core; a shadow doubles it
 
 
+class RecordSettings(Settings, frozen=True):
+    folder: FilePath
+    max_mib: Annotated[int, Meta(ge=1)] = 2000
+    consent: Literal["ask", "given"] = "given"  # of a new stay, until a nurse says otherwise
+
+
+class StudySettings(Settings, frozen=True):
+    silent: bool = False
+
+
 class Config(MonitorSettings, frozen=True):
     mqtt: MqttSettings = field(default_factory=MqttSettings)
     device: DeviceSettings = field(default_factory=DeviceSettings)
     camera: CameraSettings | None = None
     sensors: SensorSettings = field(default_factory=SensorSettings)
     models: ModelSettings = field(default_factory=ModelSettings)
+    record: RecordSettings | None = None
+    study: StudySettings = field(default_factory=StudySettings)
+
+    def __post_init__(self) -> None:
+        if self.study.silent and self.record is None:
+            raise ValueError("a silent study needs [record]: nothing else would come of it")
 
 
 def load_config(path: Path | None) -> Config:
