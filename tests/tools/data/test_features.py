@@ -5,21 +5,22 @@ import pytest
 from joblib import delayed
 
 from dolor.config import Config
+from dolor.core.bundle.codec import bare_bundle
 from dolor.core.features import FeatureExtractor
 from dolor.core.records import SENSORS
 from dolor.core.settings import VisionSettings
 from dolor.device.bed import Bed
 from dolor.replay.readers import open_recording
 from dolor_tools.data import corpus as corpus_module
-from dolor_tools.data.baselines import Lender
+from dolor_tools.data.baselines import BorrowedBaselines
 from dolor_tools.data.corpus import extract_corpus
 from dolor_tools.data.examples import binned_levels, gather_examples
 from dolor_tools.data.importers import load_dataset
-from dolor_tools.data.tracks import Track
+from dolor_tools.data.tracks import FeatureTrack
 from dolor_tools.data.workers import run_jobs, workers
 from dolor_tools.evaluate.werner import werner_tables
-from dolor_tools.train.heads import bare_bundle, fit_heads, tune
-from dolor_tools.train.recipes import deal_folds
+from dolor_tools.train.heads import fit_heads, tune
+from dolor_tools.train.search import choose_recipes, deal_folds
 from dolor_tools.train.thresholds import Goals
 from tests.support.training_data import clips_set, episodes_set, write_labels, write_signals
 
@@ -101,27 +102,30 @@ def test_interrupted_fits_are_not_made_again(tmp_path):
     [(26.42, 31.92, [32]), (26, 31.4, [31]), (40, 50, [46, 47, 48, 49, 50]), (70, 80, [])],
 )
 def test_a_labels_windows(start_s, end_s, ends_s):
-    track = Track(np.arange(1.0, 61), {}, {})
+    track = FeatureTrack(np.arange(1.0, 61), {}, {})
     assert track.times_s[track.labelled(start_s, end_s)].tolist() == ends_s
 
 
 def test_a_clips_baseline_is_other_no_pain_clips_and_does_not_betray_its_label(tmp_path):
     recordings = extract(clips_set(tmp_path, people=1)).recordings("p0")
-    lender = Lender(recordings)
+    borrowed = BorrowedBaselines(recordings)
     calm = {r.track.values["emg"].astype("f4").tobytes() for r in recordings if not r.rows[0].level}
-    borrowed = {"none": set(), "pain": set()}
+    histories = {"none": set(), "pain": set()}
     for recording in recordings:
         assert recording.track.times_s.tolist() == [5.5]
-        history = frozenset(row.tobytes() for row in lender.baselines_for(recording)["emg"].history)
+        history = frozenset(
+            row.tobytes() for row in borrowed.baselines_for(recording)["emg"].history
+        )
         assert history < calm
         assert recording.track.values["emg"].astype("f4").tobytes() not in history
-        borrowed[recording.rows[0].label].add(history)
-    assert borrowed["none"] == borrowed["pain"]
+        histories[recording.rows[0].label].add(history)
+    assert histories["none"] == histories["pain"]
 
 
 def test_training_sees_the_baseline_that_the_bed_holds(tmp_path):
     corpus = extract(episodes_set(tmp_path))
-    tuning = tune(corpus, gather_examples(corpus), [("ecg",)], "forest", Goals())
+    examples = gather_examples(corpus)
+    tuning = tune(corpus, examples, choose_recipes(examples, [("ecg",)], "forest"), Goals())
     bundle = bare_bundle(fit_heads(tuning), {})
     examples = gather_examples(corpus.only(["p0"]), {"p0": bundle})
     seen = {}

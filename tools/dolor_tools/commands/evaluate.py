@@ -17,14 +17,14 @@ from dolor.files import write_atomically
 from dolor_tools.commands import options
 from dolor_tools.data.corpus import extract_corpus
 from dolor_tools.data.examples import Examples, gather_examples
-from dolor_tools.data.importers import Dataset, Row
+from dolor_tools.data.importers import Dataset, Stretch
 from dolor_tools.evaluate.classifiers import compare_classifiers, histogram_calls
 from dolor_tools.evaluate.left_out import leave_each_out
 from dolor_tools.evaluate.summary import FORMAT_VERSION, summarise
 from dolor_tools.evaluate.werner import werner_tables
 from dolor_tools.measure.live import run_live
 from dolor_tools.measure.tables import evaluation_tables
-from dolor_tools.train.heads import trainable_sets
+from dolor_tools.train.search import trainable_sets
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ def command(
 
     A data set that lacks either pain or no-pain labels is measured with the shipped bundle.
     """
-    job = options.Job(**shared)
+    job = options.SharedOptions(**shared)
     if report:
         options.check_writable(report)
     (dataset,) = options.load_datasets([folder], job.without)
@@ -126,8 +126,8 @@ def _median_smoothed(dataset: Dataset, face_model: FaceModel, cache: Path) -> Ex
 
 def _shuffled(dataset: Dataset) -> Dataset:
     """Deal each person's labels out again among their windows."""
-    scored: dict[str, list[Row]] = defaultdict(list)
-    rows: list[Row] = []
+    scored: dict[str, list[Stretch]] = defaultdict(list)
+    rows: list[Stretch] = []
     for row in dataset.rows:
         (rows if row.label == "baseline" else scored[row.subject]).append(row)
     generator = random.Random(0)

@@ -14,7 +14,7 @@ from dolor.core.errors import InputError
 from dolor_tools.data.corpus import default_cache
 from dolor_tools.data.importers import Dataset, load_dataset
 from dolor_tools.data.workers import workers
-from dolor_tools.train.recipes import Kind
+from dolor_tools.train.search import Kind
 from dolor_tools.train.thresholds import Goals
 
 PATH = click.Path(path_type=Path)
@@ -71,7 +71,7 @@ def shared(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class SharedOptions:
     """The values of the `shared` options."""
 
     kind: Kind

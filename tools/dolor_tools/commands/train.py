@@ -16,8 +16,9 @@ from dolor_tools.commands import options
 from dolor_tools.data.corpus import extract_corpus
 from dolor_tools.data.examples import gather_examples
 from dolor_tools.train.card import heads_table, held_out_results, model_card
-from dolor_tools.train.heads import fit_heads, trainable_sets, tune
+from dolor_tools.train.heads import fit_heads, tune
 from dolor_tools.train.save import save_bundle
+from dolor_tools.train.search import choose_recipes, trainable_sets
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ def command(
     **shared: Any,
 ) -> None:
     """Train a bundle: a head for each set of sensors in the data, with its threshold and card."""
-    job = options.Job(**shared)
+    job = options.SharedOptions(**shared)
     if name is None:
         name = _NOT_IN_A_NAME.sub("_", out.stem)[:MAX_NAME_LENGTH]
     elif _NOT_IN_A_NAME.search(name) or not 0 < len(name) <= MAX_NAME_LENGTH:
@@ -66,7 +67,7 @@ def command(
         examples = gather_examples(corpus)
         sets = trainable_sets(examples, job.kind, ", ".join(map(str, folders)))
         log.info("training on %d windows of %d people", len(examples), len(corpus.people))
-        tuning = tune(corpus, examples, sets, job.kind, job.goals)
+        tuning = tune(corpus, examples, choose_recipes(examples, sets, job.kind), job.goals)
         heads = tuple(fit_heads(tuning))
     reads_face = any("face" in head.spec.sensors for head in heads)
     face_model = shipped.face_model if reads_face or not partial else {}

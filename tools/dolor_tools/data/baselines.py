@@ -4,13 +4,13 @@ import copy
 import random
 from collections.abc import Iterator, Sequence
 
-from dolor.core.baseline import Baselines, baselines_of, new_baselines
-from dolor.core.bundle.codec import Bundle
+from dolor.core.baseline import Baselines, baselines_of
+from dolor.core.bundle.codec import Bundle, bare_bundle
 from dolor.core.monitor import Monitor
 from dolor.core.patient import Patient
 from dolor.core.records import Floats, Sensor, Window
 from dolor_tools.data.corpus import Labelled
-from dolor_tools.data.importers import Row
+from dolor_tools.data.importers import Stretch
 from dolor_tools.data.tracks import CLIP_LIMIT_S
 
 CLIP_FOLDS = 5
@@ -28,45 +28,31 @@ def views_of(window: Window, baselines: Baselines) -> dict[Sensor, Floats]:
     }
 
 
-def walk(recordings: Sequence[Labelled], driver: Bundle | None) -> Iterator[tuple[Labelled, Steps]]:
+def walk(recordings: Sequence[Labelled], model: Bundle | None) -> Iterator[tuple[Labelled, Steps]]:
     """Step through one person's recordings.
 
-    `driver` is the model whose signs and episodes hold the baseline. Before there is one, the
-    long pain labels stand in for it.
+    The signs and episodes that `model` sees hold the baseline. Before there is a model, the long
+    pain labels stand in for it.
     """
-    lender = Lender(recordings)
+    borrowed = BorrowedBaselines(recordings)
     for recording in recordings:
-        if recording.track.is_clip:
-            borrowed = lender.baselines_for(recording)
-            yield recording, iter([(window, borrowed) for window in recording.track.windows()])
-        elif driver is None:
-            yield recording, _held_by_labels(recording, lender)
-        else:
-            yield recording, _held_by_model(recording, lender, driver)
+        held_s = [] if model else episode_spans_s(recording)
+        yield recording, _steps(recording, borrowed.monitor(recording, model), held_s)
 
 
 def episode_spans_s(recording: Labelled) -> list[tuple[float, float]]:
     return [(start, end) for start, end in recording.pain_spans_s() if end - start >= EPISODE_S]
 
 
-def _held_by_labels(recording: Labelled, lender: "Lender") -> Steps:
-    baselines, spans_s = lender.primed(recording), episode_spans_s(recording)
-    for window in recording.track.windows():
-        yield window, baselines
-        if not any(start_s < window.time_s <= end_s for start_s, end_s in spans_s):
-            for sensor, reading in window.readings.items():
-                if reading.values is not None:
-                    baselines[sensor].learn(window.time_s, reading.values)
-
-
-def _held_by_model(recording: Labelled, lender: "Lender", driver: Bundle) -> Steps:
-    monitor = Monitor(driver, patient=Patient(baselines=lender.primed(recording)))
+def _steps(recording: Labelled, monitor: Monitor, held_s: list[tuple[float, float]]) -> Steps:
     for window in recording.track.windows():
         yield window, monitor.baselines
-        monitor.push(window)
+        if not recording.track.is_clip:
+            held = any(start_s < window.time_s <= end_s for start_s, end_s in held_s)
+            monitor.push(Window(window.time_s, {}) if held else window)
 
 
-class Lender:
+class BorrowedBaselines:
     """Gives a recording a baseline from the person's other recordings.
 
     Rows labelled `baseline` are used if there are any, and else the no-pain rows. Leaving out only
@@ -80,7 +66,7 @@ class Lender:
         rows = [row for recording in recordings for row in recording.rows]
         calm = [row for row in rows if row.label == "none"]
         resting = [row for row in rows if row.label == "baseline"]
-        self._rows: dict[str, list[Row]] = {}
+        self._rows: dict[str, list[Stretch]] = {}
         for row in resting or [row for row in calm if row.expression == "neutral"] or calm:
             self._rows.setdefault(row.recording, []).append(row)
         names = sorted(recording.name for recording in recordings)
@@ -88,7 +74,7 @@ class Lender:
         names.sort(key=lambda name: name not in self._rows)
         folds = min(CLIP_FOLDS, len(self._rows)) if len(self._rows) > 1 and not resting else 0
         self._fold = {name: place % folds if folds else place for place, name in enumerate(names)}
-        self._lent: dict[frozenset[str], Baselines] = {}
+        self._made: dict[frozenset[str], Baselines] = {}
         opens_in_pain = any(
             start_s < CLIP_LIMIT_S
             for recording in recordings
@@ -98,22 +84,25 @@ class Lender:
         self._primed = set(names) if resting or opens_in_pain else set()
         self._primed -= {row.recording for row in resting}
 
-    def primed(self, recording: Labelled) -> Baselines:
-        """Start a long recording as if the bed had already been watching this person.
+    def monitor(self, recording: Labelled, bundle: Bundle | None) -> Monitor:
+        """Return a monitor for this recording. A clip has no past, so its baseline is borrowed.
 
-        That is for a person whose baseline is a file of its own, or who has a recording that opens
-        in pain. It is then done for all their recordings, so that it does not betray the label.
+        A long recording starts from a borrowed one if the person's baseline is a file of its own,
+        or if one of their recordings opens in pain. All of theirs then do, so that it does not
+        betray the label.
         """
-        if recording.name in self._primed:
-            return copy.deepcopy(self.baselines_for(recording))
-        return new_baselines()
+        is_clip, patient = recording.track.is_clip, None
+        if is_clip or recording.name in self._primed:
+            baselines = self.baselines_for(recording)
+            patient = Patient(baselines=baselines if is_clip else copy.deepcopy(baselines))
+        return Monitor(bundle or bare_bundle(), patient=patient, learns=not is_clip)
 
     def baselines_for(self, recording: Labelled) -> Baselines:
         fold = self._fold[recording.name]
         names = frozenset(name for name in self._rows if self._fold[name] != fold)
-        if names not in self._lent:
-            self._lent[names] = baselines_of(self._calm_windows(names))
-        return self._lent[names]
+        if names not in self._made:
+            self._made[names] = baselines_of(self._calm_windows(names))
+        return self._made[names]
 
     def _calm_windows(self, names: frozenset[str]) -> Iterator[Window]:
         for recording in (recording for recording in self._recordings if recording.name in names):

@@ -16,9 +16,9 @@ from dolor.core.settings import VisionSettings
 from dolor.core.vision.records import FaceModel
 from dolor.files import write_atomically
 from dolor_tools.data.digests import code_digest, digest
-from dolor_tools.data.importers import Dataset, Row
+from dolor_tools.data.importers import Dataset, Stretch
 from dolor_tools.data.importers.painmonit import WINDOW_INDEX
-from dolor_tools.data.tracks import Track, extract_track
+from dolor_tools.data.tracks import FeatureTrack, extract_track
 from dolor_tools.data.workers import private_folder, run_jobs
 
 log = logging.getLogger(__name__)
@@ -39,10 +39,10 @@ class Labelled:
     """A recording's features and its labels."""
 
     name: str
-    rows: tuple[Row, ...]
-    track: Track
+    rows: tuple[Stretch, ...]
+    track: FeatureTrack
 
-    def labels(self, stride: int = 1) -> dict[int, Row]:
+    def labels(self, stride: int = 1) -> dict[int, Stretch]:
         """Return the row that labels each scored window. Where labels meet, the most pain wins."""
         scored = sorted((row for row in self.rows if row.label != "baseline"), key=pain_level)
         return {
@@ -57,7 +57,7 @@ class Labelled:
         return sorted((row.start_s or 0, end_s if row.end_s is None else row.end_s) for row in pain)
 
 
-def pain_level(row: Row) -> float:
+def pain_level(row: Stretch) -> float:
     return float(row.level or 1) if row.label == "pain" else 0.0
 
 
@@ -65,7 +65,7 @@ def pain_level(row: Row) -> float:
 class Corpus:
     """For each person, each readable recording's labels and the file that caches its features."""
 
-    people: dict[str, list[tuple[tuple[Row, ...], Path]]]
+    people: dict[str, list[tuple[tuple[Stretch, ...], Path]]]
     unreadable: tuple[str, ...] = ()
     ends_s: dict[str, float] = field(default_factory=dict)  # of recordings to be cut short
 
@@ -73,7 +73,7 @@ class Corpus:
         loaded = []
         for rows, path in self.people[person]:
             with np.load(path) as stored:
-                name, track = rows[0].recording, Track.load(stored)
+                name, track = rows[0].recording, FeatureTrack.load(stored)
             if name in self.ends_s:
                 track = track.until(self.ends_s[name])
             loaded.append(Labelled(name, rows, track))
@@ -100,8 +100,8 @@ def extract_corpus(
     vision = vision or VisionSettings()
     folder = private_folder((cache or default_cache()) / "features")
     face_key = digest(vision, *(part for member in sorted(face_model.items()) for part in member))
-    labels: dict[tuple[str, Path], list[Row]] = defaultdict(list)
-    missing: dict[Path, tuple[Row, bool]] = {}
+    labels: dict[tuple[str, Path], list[Stretch]] = defaultdict(list)
+    missing: dict[Path, tuple[Stretch, bool]] = {}
     for number, dataset in enumerate(datasets, 1):
         prefix = f"{number}:{dataset.name}/" if len(datasets) > 1 else ""
         paths: dict[str, Path] = {}
@@ -133,7 +133,7 @@ def extract_corpus(
     return Corpus(dict(sorted(people.items())), tuple(unreadable.values()))
 
 
-def _warn_of_late_labels(rows: Sequence[Row], path: Path) -> None:
+def _warn_of_late_labels(rows: Sequence[Stretch], path: Path) -> None:
     if starts_s := [row.start_s for row in rows if row.start_s]:
         with np.load(path) as stored:
             end_s = stored["times_s"].max(initial=0)
@@ -142,14 +142,16 @@ def _warn_of_late_labels(rows: Sequence[Row], path: Path) -> None:
             log.warning("%s: ends at %g s, so %d later labels are left out", name, end_s, late)
 
 
-def _extract(row: Row, face_model: FaceModel, vision: VisionSettings, clips: bool) -> Track | str:
+def _extract(
+    row: Stretch, face_model: FaceModel, vision: VisionSettings, clips: bool
+) -> FeatureTrack | str:
     try:
         return extract_track(row, face_model, vision, clips)
     except (InputError, OSError) as error:
         return str(error)
 
 
-def _store(track: Track, path: Path) -> None:
+def _store(track: FeatureTrack, path: Path) -> None:
     content = io.BytesIO()
     track.save(content)
     try:
@@ -161,7 +163,7 @@ def _store(track: Track, path: Path) -> None:
         raise InputError(f"{path}: {error.strerror}; choose another --cache") from None
 
 
-def _cache_path(folder: Path, row: Row, face_key: str, clips: bool) -> Path:
+def _cache_path(folder: Path, row: Stretch, face_key: str, clips: bool) -> Path:
     """Name a folder after what is asked for, and its one file after what may change under it."""
     sources = [path.resolve() for path in (row.video, *row.signals, row.features) if path]
     asked = digest(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from joblib import delayed
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from dolor.core.baseline import view_names
 from dolor.core.bundle.codec import Bundle
@@ -30,6 +30,8 @@ FACTS = np.dtype(
         ("neutral", bool),  # no pain, and no other expression named
         ("read", [(sensor, bool) for sensor in SENSORS]),  # the sensor gave features
         ("ready", [(sensor, bool) for sensor in SENSORS]),  # and had a baseline
+        ("expression", object),
+        ("weight", float),  # in fitting
         ("fault", object),  # the first reason why a sensor gave none
     ]
 )
@@ -52,6 +54,15 @@ class Examples:
 
     def __getitem__(self, rows: NDArray) -> "Examples":
         return Examples(self.facts[rows], {s: views[rows] for s, views in self.views.items()})
+
+    @classmethod
+    def of(cls, sensor: Sensor, views: Floats, **facts: ArrayLike) -> "Examples":
+        """Return windows that come from no recording. `facts` needs at least `level`."""
+        table = np.zeros(len(views), FACTS)
+        table["weight"] = table["read"][sensor] = table["ready"][sensor] = 1
+        for name, values in facts.items():
+            table[name] = values
+        return cls(table, {sensor: views.astype(np.float32)})
 
     @classmethod
     def joined(cls, parts: Sequence["Examples"]) -> "Examples":
@@ -100,23 +111,31 @@ def binned_levels(levels: Floats) -> Floats:
     return means.round(3)[classes]
 
 
-def gather_examples(corpus: Corpus, drivers: Mapping[str, Bundle] | None = None) -> Examples:
-    """Return everyone's labelled windows. See `baselines.walk` for each person's driver."""
+def gather_examples(
+    corpus: Corpus, models: Mapping[str, Bundle] | None = None, stride: int = STRIDE_WINDOWS
+) -> Examples:
+    """Return everyone's labelled windows. See `baselines.walk` for each person's model."""
     most = max(MAX_EXAMPLES // len(corpus.people) // 2, 1)
     calls = (
-        delayed(_examples_of)(person, corpus.recordings(person), (drivers or {}).get(person), most)
+        delayed(_examples_of)(
+            person, corpus.recordings(person), (models or {}).get(person), most, stride
+        )
         for person in corpus.people
     )
     return Examples.joined(list(run_jobs(calls, len(corpus.people), "baselines")))
 
 
 def _examples_of(
-    person: str, recordings: list[Labelled], driver: Bundle | None, most_of_each_class: int
+    person: str,
+    recordings: list[Labelled],
+    model: Bundle | None,
+    most_of_each_class: int,
+    stride: int,
 ) -> Examples:
     labels = {
         (recording.name, index): row
         for recording in recordings
-        for index, row in sorted(recording.labels(STRIDE_WINDOWS).items())
+        for index, row in sorted(recording.labels(stride).items())
     }
     for label in ("pain", "none"):
         keys = [key for key, row in labels.items() if row.label == label]
@@ -125,7 +144,7 @@ def _examples_of(
     facts = np.zeros(len(labels), FACTS)
     views = {s: _blank(s, len(labels)) for r in recordings for s in r.track.values}
     place = 0
-    for recording, steps in walk(recordings, driver):
+    for recording, steps in walk(recordings, model):
         for index, (window, baselines) in enumerate(steps):
             if (row := labels.get((recording.name, index))) is None:
                 continue
@@ -138,6 +157,7 @@ def _examples_of(
                 *(person, recording.name, window.time_s, pain_level(row), neutral),
                 tuple(sensor in read for sensor in SENSORS),
                 tuple(sensor in ready for sensor in SENSORS),
+                *(row.expression or "", 1.0),
                 next((r.reason for r in window.readings.values() if r.values is None), None),
             )
             place += 1

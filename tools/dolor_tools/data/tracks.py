@@ -1,4 +1,4 @@
-"""One recording's features, from the device's own extractor."""
+"""One recording's features, from the device's own `Monitor`."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -8,11 +8,14 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from dolor.core.features import FEATURE_NAMES, FeatureExtractor
+from dolor.core.bundle.codec import bare_bundle
+from dolor.core.features import FEATURE_NAMES
+from dolor.core.monitor import Monitor
 from dolor.core.records import (
     HOP_S,
     SENSORS,
     WINDOW_S,
+    Assessment,
     Floats,
     Reading,
     Sample,
@@ -22,11 +25,11 @@ from dolor.core.records import (
     Window,
 )
 from dolor.core.safety import READY_WINDOWS
-from dolor.core.settings import VisionSettings
+from dolor.core.settings import MonitorSettings, VisionSettings
 from dolor.core.vision.records import FaceModel
 from dolor.replay.readers import read_windows
 from dolor.replay.readers.kinds import IMAGE_SUFFIXES
-from dolor_tools.data.importers import Row, open_row
+from dolor_tools.data.importers import Stretch, open_row
 
 # A recording that ends before this is a clip: it never has a baseline of its own.
 CLIP_LIMIT_S = math.ceil(WINDOW_S) + READY_WINDOWS * HOP_S
@@ -34,7 +37,7 @@ GOOD, ABSENT = "", "-"
 
 
 @dataclass(frozen=True, slots=True)
-class Track:
+class FeatureTrack:
     """Every window of a recording. `values` has a row for each window whose reason is `GOOD`."""
 
     times_s: Floats
@@ -42,7 +45,7 @@ class Track:
     values: dict[Sensor, Floats]
 
     @classmethod
-    def of(cls, windows: Iterable[Window]) -> "Track":
+    def of(cls, windows: Iterable[Window]) -> "FeatureTrack":
         times_s = []
         reasons: dict[Sensor, list[str]] = {sensor: [] for sensor in SENSORS}
         rows: dict[Sensor, list[Floats]] = {sensor: [] for sensor in SENSORS}
@@ -63,7 +66,7 @@ class Track:
         )
 
     @classmethod
-    def load(cls, stored: np.lib.npyio.NpzFile) -> "Track":
+    def load(cls, stored: np.lib.npyio.NpzFile) -> "FeatureTrack":
         present = [sensor for sensor in SENSORS if sensor in stored]
         reasons = {sensor: stored[f"{sensor}_reasons"] for sensor in present}
         return cls(stored["times_s"], reasons, {sensor: stored[sensor] for sensor in present})
@@ -77,10 +80,10 @@ class Track:
     def is_clip(self) -> bool:
         return len(self.times_s) < CLIP_LIMIT_S / HOP_S
 
-    def until(self, time_s: float) -> "Track":
+    def until(self, time_s: float) -> "FeatureTrack":
         reasons = {sensor: each[self.times_s <= time_s] for sensor, each in self.reasons.items()}
         values = {s: self.values[s][: np.count_nonzero(reasons[s] == GOOD)] for s in reasons}
-        return Track(self.times_s[self.times_s <= time_s], reasons, values)
+        return FeatureTrack(self.times_s[self.times_s <= time_s], reasons, values)
 
     def windows(self) -> Iterator[Window]:
         rows = {sensor: iter(values) for sensor, values in self.values.items()}
@@ -106,31 +109,35 @@ class Track:
         return range(min(first, last), last + 1)
 
 
-def extract_track(row: Row, face_model: FaceModel, vision: VisionSettings, clips: bool) -> Track:
-    """Run a row's recording through the extractor. `clips` says that it is known to be short."""
+def extract_track(
+    row: Stretch, face_model: FaceModel, vision: VisionSettings, clips: bool
+) -> FeatureTrack:
+    """Run a row's recording through a monitor. `clips` says that it is known to be short."""
     if row.features is not None:
-        return Track.of(read_windows(row.features))
-    extractor = FeatureExtractor(face_model, vision)
+        return FeatureTrack.of(read_windows(row.features))
+    bundle = replace(bare_bundle(), face_model=face_model)
+    monitor = Monitor(bundle, MonitorSettings(vision=vision), learns=False)
 
     def windows(samples: Iterable[Sample]) -> Iterator[Window]:
-        return (window for sample in samples for window in extractor.push(sample))
+        outputs = (output for sample in samples for output in monitor.push(sample))
+        return (each.window for each in outputs if isinstance(each, Assessment) and each.window)
 
     recording = open_row(row)
     if row.video is not None and row.video.suffix.lower() in IMAGE_SUFFIXES:
-        return Track.of(list(windows(recording))[-1:])  # a still plays for a window
+        return FeatureTrack.of(list(windows(recording))[-1:])  # a still plays for a window
     duration_s = recording.duration_s or (WINDOW_S if clips else _duration_if_clip_s(row))
     if duration_s >= CLIP_LIMIT_S:
-        return Track.of(windows(recording))
+        return FeatureTrack.of(windows(recording))
     # Windows close at whole seconds, so a clip is delayed until its last one ends with it.
     duration_s = round(duration_s, 1)
     delay_s = -duration_s % HOP_S
     delayed = (_delayed(sample, delay_s) for sample in recording)
     closed = [*windows(delayed), *windows([Tick(round(duration_s + delay_s))])]
     whole = [window for window in closed if window.time_s - delay_s >= WINDOW_S] or closed[-1:]
-    return Track.of(replace(window, time_s=window.time_s - delay_s) for window in whole)
+    return FeatureTrack.of(replace(window, time_s=window.time_s - delay_s) for window in whole)
 
 
-def _duration_if_clip_s(row: Row) -> float:
+def _duration_if_clip_s(row: Stretch) -> float:
     time_s = 0.0
     for sample in open_row(row):
         if isinstance(sample, Tick) and (time_s := sample.time_s) >= CLIP_LIMIT_S:

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,14 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, RobustScaler
 from sklearn.svm import SVC
 
-from dolor.core.heads.histogram import EXPRESSIONS
+from dolor.core.heads.histogram import EXPRESSIONS, HistogramRule
 from dolor.core.records import Floats, Sensor
-from dolor_tools.data.examples import Examples
+from dolor_tools.data.examples import Examples, Flags
 from dolor_tools.data.workers import run_jobs
 from dolor_tools.measure import metrics
-from dolor_tools.train import histogram, recipes
+from dolor_tools.measure.left_out import FOLDS, fifths, in_row_order, leave_out
+from dolor_tools.train import histogram, search
+from dolor_tools.train.recipes import Recipe, Trees, balanced_sample, fit_without
 
 PERSON_SPECIFIC_FOLDS = 10
 MAX_SVM_EXAMPLES = 4000  # its time grows with the square
@@ -47,8 +50,8 @@ class _HistogramRule(BaseEstimator):
 
 
 def forest(input_count: int) -> Method:
-    grid = {"max_features": recipes.split_sizes(input_count)}
-    return Method(recipes.werner_forest(1), grid, {"n_estimators": recipes.SEARCH_TREES})
+    grid = {"max_features": search.split_sizes(input_count)}
+    return Method(Trees().estimator(), grid, {"n_estimators": search.SEARCH_TREES})
 
 
 def svm() -> Method:
@@ -69,7 +72,7 @@ def classes_of(examples: Examples) -> Classes:
     return np.where(examples.pain, PAIN, np.where(examples.facts["neutral"], NEUTRAL, OTHER))
 
 
-class Trial:
+class MethodTest:
     """One method on one table of inputs."""
 
     def __init__(self, name: str, method: Method, inputs: Floats, examples: Examples) -> None:
@@ -77,30 +80,18 @@ class Trial:
         self._classes, self._people = classes_of(examples), examples.people
         self.people: list[str] = np.unique(self._people).tolist()
         # Settings are searched for each fifth of the people, on the other four fifths.
-        groups = recipes.fifths(self.people)
-        others = (~np.isin(self._people, group) for group in groups)
-        calls = (delayed(_search)(method, inputs[rows], self._classes[rows]) for rows in others)
-        results = run_jobs(calls, len(groups), f"{name}: search", resumable=True)
-        found = zip(groups, results, strict=True)
-        self._estimators = {person: estimator for group, estimator in found for person in group}
+        groups = fifths(self._people)
+        work = partial(_search, method, inputs, self._classes)
+        (found,) = leave_out(groups, [work], f"{name}: search")
+        self._estimators = {p: found[group] for p, group in zip(self._people, groups, strict=True)}
 
     def left_out_margins(self) -> Floats:
         """Score each person by a model of all the others. Above zero is pain."""
-        calls = (
-            delayed(_margins)(
-                self._estimators[person],
-                self._inputs,
-                self._classes,
-                self._people == person,
-                self._method.most_examples,
-            )
-            for person in self.people
-        )
-        margins = np.zeros(len(self._inputs))
-        results = run_jobs(calls, len(self.people), self._name, resumable=True)
-        for person, own in zip(self.people, results, strict=True):
-            margins[self._people == person] = own
-        return margins
+        return in_row_order(self._people, leave_out(self._people, [self._unseen], self._name)[0])
+
+    def _unseen(self, held: Flags) -> Floats:
+        estimator = self._estimators[self._people[held][0]]
+        return _margins(estimator, self._inputs, self._classes, held, self._method.most_examples)
 
     def accuracies(self, margins: Floats) -> dict[str, float]:
         pain, owns = self._classes == PAIN, {p: self._people == p for p in self.people}
@@ -126,7 +117,7 @@ class Trial:
 
 def _evened(classes: Classes, most: int) -> NDArray[np.intp]:
     """Return as many rows of pain as of the rest, repeating the rarer."""
-    rows = recipes.balanced_sample(classes == PAIN, most)
+    rows = balanced_sample(classes == PAIN, most)
     kinds = rows[classes[rows] == PAIN], rows[classes[rows] != PAIN]
     return np.concatenate([np.resize(kind, max(map(len, kinds))) for kind in kinds])
 
@@ -135,20 +126,19 @@ def _fewest(classes: Classes) -> int:
     return int(np.bincount(classes == PAIN, minlength=2).min())
 
 
-def _search(method: Method, inputs: Floats, classes: Classes) -> Any:
-    if not method.grid or _fewest(classes) < recipes.FOLDS:
+def _search(method: Method, inputs: Floats, classes: Classes, held: Flags) -> Any:
+    inputs, classes = inputs[~held], classes[~held]
+    if not method.grid or _fewest(classes) < FOLDS:
         return method.estimator
-    rows = recipes.balanced_sample(classes == PAIN, recipes.SEARCH_EXAMPLES)
-    folds = StratifiedKFold(recipes.FOLDS, shuffle=True, random_state=0)
+    rows = balanced_sample(classes == PAIN, search.SEARCH_EXAMPLES)
+    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
     quick = clone(method.estimator).set_params(**method.while_searching)
     grid = GridSearchCV(quick, method.grid, scoring="roc_auc", cv=folds, refit=False, n_jobs=1)
     best = grid.fit(inputs[rows], classes[rows] == PAIN).best_params_
     return clone(method.estimator).set_params(**best)
 
 
-def _margins(
-    estimator: Any, inputs: Floats, classes: Classes, held: NDArray[np.bool_], most: int
-) -> Floats:
+def _margins(estimator: Any, inputs: Floats, classes: Classes, held: Flags, most: int) -> Floats:
     if not _fewest(classes[~held]):
         return np.zeros(held.sum())
     rows = np.flatnonzero(~held)[_evened(classes[~held], most)]
@@ -179,7 +169,7 @@ def compare_classifiers(
 ) -> tuple[list[dict[str, Any]], dict[str, tuple[NDArray[np.bool_], Floats]]]:
     """Return each classifier's figures by person left out, and its labels and margins."""
     examples = examples[examples.having(sensors)]
-    names = recipes.candidate_inputs(sensors)[-1]
+    names = search.candidate_inputs(sensors)[-1]
     methods = {
         "forest": (forest(len(names)), names),
         "SVM": (svm(), names),
@@ -190,7 +180,7 @@ def compare_classifiers(
     rows: list[dict[str, Any]] = []
     curves, accuracies = {}, {}
     for name, (method, inputs) in methods.items():
-        trial = Trial(name, method, examples.inputs(inputs), examples)
+        trial = MethodTest(name, method, examples.inputs(inputs), examples)
         margins = trial.left_out_margins()
         accuracies[name] = list(trial.accuracies(margins).values())
         figures = metrics.window_figures(examples.people, examples.pain, margins + 0.5, margins > 0)
@@ -203,15 +193,17 @@ def compare_classifiers(
 def histogram_calls(examples: Examples) -> dict[str, dict[str, int]]:
     """Count what the histogram rule calls each kind of face, with the person left out."""
     examples = examples[examples.having(["face"])]
-    inputs, classes, people = (
-        examples.inputs(histogram.INPUTS),
-        classes_of(examples),
-        examples.people,
-    )
-    counts = np.zeros((len(EXPRESSIONS), len(EXPRESSIONS)), int)
-    for own in (people == person for person in np.unique(people)):
-        if _fewest(classes[~own]):
-            rule = _HistogramRule().fit(inputs[~own], classes[~own]).rule_
-            np.add.at(counts, (classes[own], [rule.expression(row) for row in inputs[own]]), 1)
+    recipe = Recipe.of(("face",), histogram.INPUTS, "histogram")
+    (calls,) = leave_out(examples.people, [partial(_count_calls, recipe, examples)], "histograms")
+    counts = np.sum(list(calls.values()), axis=0)
     rows = (dict(zip(EXPRESSIONS, row, strict=True)) for row in counts.tolist())
     return dict(zip(EXPRESSIONS, rows, strict=True))
+
+
+def _count_calls(recipe: Recipe, examples: Examples, held: Flags) -> NDArray[np.int_]:
+    counts = np.zeros((len(EXPRESSIONS), len(EXPRESSIONS)), int)
+    head, _ = fit_without(recipe, examples, held)
+    if head and isinstance(rule := head.classifier, HistogramRule):
+        called = [rule.expression(row) for row in examples[held].inputs(recipe.spec.inputs)]
+        np.add.at(counts, (classes_of(examples)[held], np.array(called)), 1)
+    return counts

@@ -15,7 +15,7 @@ from sklearn.metrics import roc_curve
 from dolor.core.records import Floats
 from dolor_tools.evaluate.summary import scored_labels
 from dolor_tools.measure.episodes import Timeline
-from dolor_tools.measure.live import Outcome
+from dolor_tools.measure.live import PersonResult
 from dolor_tools.measure.metrics import auc
 from dolor_tools.measure.tables import evaluation_tables, people_table
 
@@ -25,7 +25,7 @@ BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#777777"
 Curves = Mapping[str, tuple[NDArray[np.bool_], Floats]]
 
 
-def render_report(results: dict[str, Any], outcomes: Sequence[Outcome], others: Curves) -> str:
+def render_report(results: dict[str, Any], outcomes: Sequence[PersonResult], others: Curves) -> str:
     """`others` holds the labels and scores of further classifiers, for the ROC plot."""
     labels = scored_labels(outcomes)
     pain = labels["level"] > 0

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,17 +10,17 @@ from numpy.typing import NDArray
 from dolor_tools.data.examples import binned_levels
 from dolor_tools.measure import metrics
 from dolor_tools.measure.episodes import alert_figures, at_thresholds
-from dolor_tools.measure.live import Outcome
+from dolor_tools.measure.live import PersonResult
 
 FORMAT_VERSION = 1
 MOST_IMPORTANT = 20
 
 
-def all_labels(outcomes: Sequence[Outcome]) -> NDArray:
+def all_labels(outcomes: Sequence[PersonResult]) -> NDArray:
     return np.concatenate([outcome.labels for outcome in outcomes])
 
 
-def scored_labels(outcomes: Sequence[Outcome]) -> NDArray:
+def scored_labels(outcomes: Sequence[PersonResult]) -> NDArray:
     labels = all_labels(outcomes)
     return labels[np.isfinite(labels["score"])]
 
@@ -33,7 +32,9 @@ def window_figures_of(labels: NDArray) -> dict[str, metrics.Figure]:
     )
 
 
-def summarise(outcomes: Sequence[Outcome], low_responders: Collection[str] = ()) -> dict[str, Any]:
+def summarise(
+    outcomes: Sequence[PersonResult], low_responders: Collection[str] = ()
+) -> dict[str, Any]:
     labels = scored_labels(outcomes)
     pain, scores = labels["level"] > 0, labels["score"]
     responders = labels[~np.isin(labels["person"], list(low_responders))]
@@ -41,9 +42,7 @@ def summarise(outcomes: Sequence[Outcome], low_responders: Collection[str] = ())
     windows, scored, able = (
         [outcome.states[state] for outcome in outcomes] for state in ("all", "scored", "can alert")
     )
-    lines = [
-        replace(line, values=line.values["score"]) for each in outcomes for line in each.timelines
-    ]
+    lines = [line for outcome in outcomes for line in outcome.score_timelines()]
     reasons: Counter[str] = sum((outcome.reasons for outcome in outcomes), Counter())
     influence: Counter[str] = sum((outcome.influence for outcome in outcomes), Counter())
     return {
@@ -103,7 +102,7 @@ def _by_expression(labels: NDArray) -> list[dict[str, Any]]:
     return rows
 
 
-def _of_person(outcome: Outcome) -> dict[str, Any]:
+def _of_person(outcome: PersonResult) -> dict[str, Any]:
     labels, tallies = scored_labels([outcome]), outcome.tallies()
     pain, scores = labels["level"] > 0, labels["score"]
     delays_s = [delay_s for tally in tallies for delay_s in tally.delays_s]

@@ -124,7 +124,9 @@ def _measure(
     cells: Cells = {}
     for level in levels:
         rows = (binned == level) | (binned == 0)
-        trial = classifiers.Trial(f"{name}, level {level:g}", method, inputs[rows], examples[rows])
+        trial = classifiers.MethodTest(
+            f"{name}, level {level:g}", method, inputs[rows], examples[rows]
+        )
         if repeats:
             cells[level, "person_specific"] = trial.person_specific_accuracies(repeats)
         cells[level, "generic"] = trial.accuracies(trial.left_out_margins())

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dolor.core.records import HOP_S, WINDOW_S, Floats
 from dolor_tools.data.corpus import Labelled
+from dolor_tools.data.examples import Flags
 from dolor_tools.measure.metrics import (
     finite,
     over_people,
@@ -24,7 +25,6 @@ from dolor_tools.measure.policy import follow
 LEAD_S = 30.0
 GRACE_S = 15.0
 THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
-Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, slots=True)

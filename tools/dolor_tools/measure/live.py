@@ -12,10 +12,8 @@ from dolor.core.alerts import Alarm
 from dolor.core.baseline import Baselines
 from dolor.core.bundle.codec import Bundle
 from dolor.core.heads.fusion import choose_heads
-from dolor.core.monitor import Monitor
-from dolor.core.patient import Patient
 from dolor.core.records import Assessment, Window
-from dolor_tools.data.baselines import Lender, views_of
+from dolor_tools.data.baselines import BorrowedBaselines, views_of
 from dolor_tools.data.corpus import Corpus, Labelled, pain_level
 from dolor_tools.data.examples import STRIDE_WINDOWS, input_columns
 from dolor_tools.data.workers import run_jobs
@@ -47,7 +45,7 @@ SCORED_LABEL = np.dtype(
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class PersonResult:
     """What happened to one person."""
 
     person: str
@@ -57,6 +55,9 @@ class Outcome:
     reasons: Counter[str]  # windows without a score
     influence: Counter[str]  # how far each input moved the probability of pain, in total
 
+    def score_timelines(self) -> list[Timeline]:
+        return [replace(line, values=line.values["score"]) for line in self.timelines]
+
     def tallies(self) -> list[Tally]:
         return [
             tally(line, *(line.values[name] for name in ("can_alert", "raised", "alerting")))
@@ -64,7 +65,7 @@ class Outcome:
         ]
 
 
-def run_live(corpus: Corpus, bundles: Bundle | Mapping[str, Bundle]) -> list[Outcome]:
+def run_live(corpus: Corpus, bundles: Bundle | Mapping[str, Bundle]) -> list[PersonResult]:
     """Monitor every recording with a bundle, or with each person's own."""
     own = dict.fromkeys(corpus.people, bundles) if isinstance(bundles, Bundle) else bundles
     calls = (
@@ -74,8 +75,8 @@ def run_live(corpus: Corpus, bundles: Bundle | Mapping[str, Bundle]) -> list[Out
     return list(run_jobs(calls, len(own), "monitoring"))
 
 
-def monitor(person: str, recordings: list[Labelled], bundle: Bundle) -> Outcome:
-    watcher = _Watcher(bundle, Lender(recordings))
+def monitor(person: str, recordings: list[Labelled], bundle: Bundle) -> PersonResult:
+    watcher = _Watcher(bundle, BorrowedBaselines(recordings))
     seconds = [np.array(list(watcher.watch(recording)), SECOND) for recording in recordings]
     labels = [
         (
@@ -91,13 +92,15 @@ def monitor(person: str, recordings: list[Labelled], bundle: Bundle) -> Outcome:
         scores = np.where(values["can_alert"], values["score"], np.nan)
         values["raised"], values["alerting"] = follow(line.times_s, scores, values["threshold"])
     scored = np.array(labels, SCORED_LABEL)
-    return Outcome(person, scored, timelines, watcher.states, watcher.reasons, watcher.influence)
+    return PersonResult(
+        person, scored, timelines, watcher.states, watcher.reasons, watcher.influence
+    )
 
 
 class _Watcher:
-    def __init__(self, bundle: Bundle, lender: Lender) -> None:
+    def __init__(self, bundle: Bundle, borrowed: BorrowedBaselines) -> None:
         self._bundle = bundle
-        self._lender = lender
+        self._borrowed = borrowed
         self._columns = {
             head.spec.name: input_columns(head.spec.sensors, head.spec.inputs)
             for head in bundle.heads
@@ -116,8 +119,7 @@ class _Watcher:
     def watch(self, recording: Labelled) -> Iterator[tuple]:
         weighed = recording.labels(STRIDE_WINDOWS)
         is_clip = recording.track.is_clip
-        lent = self._lender.baselines_for(recording) if is_clip else self._lender.primed(recording)
-        monitor = Monitor(self._bundle, patient=Patient(baselines=lent), learns=not is_clip)
+        monitor = self._borrowed.monitor(recording, self._bundle)
         for index, window in enumerate(recording.track.windows()):
             if index in weighed:
                 self._weigh(window, monitor.baselines)

@@ -1,55 +1,37 @@
 """The default bundle's skin-conductance head, trained on heat pulses."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib import delayed
 from numpy.typing import NDArray
-from scipy.special import expit
-from sklearn.ensemble import ExtraTreesClassifier
 
-from dolor.core.baseline import READY_WINDOWS, view_names
+from dolor.core.baseline import view_names
 from dolor.core.biosignals import FEATURE_NAMES
-from dolor.core.heads.head import Head, HeadSpec, log_odds
+from dolor.core.bundle.codec import Bundle, bare_bundle
+from dolor.core.heads.head import Head
 from dolor.core.records import Floats
-from dolor_tools.data.baselines import views_of, walk
+from dolor.core.safety import READY_WINDOWS
 from dolor_tools.data.corpus import Labelled, extract_corpus
-from dolor_tools.data.examples import input_columns
+from dolor_tools.data.examples import gather_examples
 from dolor_tools.data.importers import load_dataset
 from dolor_tools.data.tracks import GOOD
-from dolor_tools.data.workers import run_jobs
 from dolor_tools.measure import metrics
-from dolor_tools.measure.episodes import Timeline, alert_figures, lay_out, tally_at
-from dolor_tools.train.export import export_forest
-from dolor_tools.train.thresholds import Goals, calibrate, choose_threshold
+from dolor_tools.measure.episodes import Timeline, alert_figures, column, tally_at
+from dolor_tools.measure.live import monitor, run_live
+from dolor_tools.train.heads import fit_heads, tune
+from dolor_tools.train.recipes import Recipe, Trees
+from dolor_tools.train.thresholds import Goals, choose_threshold
 
 # The level tells sensors and people apart, and the start of a run from its end. None is pain.
 _LEVELS = ("eda.mean_us", "eda.mean_abs_us", "eda.peak_us", "eda.rms_us", "eda.local_")
 INPUTS = view_names(tuple(name for name in FEATURE_NAMES["eda"] if not name.startswith(_LEVELS)))
-TREES, LEAVES = 64, 160  # about 750 kB of arrays
+# About 750 kB of arrays.
+TREES = Trees(64, 0.3, random_cuts=True, depth=None, leaves=160, rows_per_leaf=10)
+RECIPE = Recipe.of(("eda",), INPUTS, "forest", trees=TREES, balanced=False)
 REPORTED_THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _LABELS = ("pain", "none", "quiet", "rest")
-
-
-@dataclass(frozen=True, slots=True)
-class _Windows:
-    """A row for each second. `labels` holds "pain", "none", "quiet", "rest" or nothing."""
-
-    people: NDArray[np.str_]
-    labels: NDArray[np.str_]
-    inputs: Floats  # NaN where the signal or its baseline is not there
-    shuffled_inputs: Floats  # had each recording's windows come in a random order
-    timelines: list[Timeline]  # whose values are row numbers
-
-    @property
-    def scored(self) -> NDArray[np.bool_]:
-        return np.asarray(~np.isnan(self.inputs).all(1))
-
-    def timelines_of(self, scores: Floats) -> list[Timeline]:
-        return [replace(line, values=scores[line.values.astype(int)]) for line in self.timelines]
 
 
 def build_eda_head(data: Path) -> tuple[Head, dict[str, Any]]:
@@ -59,50 +41,48 @@ def build_eda_head(data: Path) -> tuple[Head, dict[str, Any]]:
     learn only to tell a response from the fall after the last one. `rest_eda` comes from another
     sensor, so it trains nothing, and only sets the threshold.
     """
-    heat = _windows({"": data / "heat_eda", "quiet": data / "heat_eda" / "quiet.csv"})
-    rest = _windows({"rest": data / "rest_eda"})
-    labelled, pain = heat.labels != "", heat.labels == "pain"
-    people = np.unique(heat.people)
-    calls = (
-        delayed(_fit)(heat.inputs[rows], pain[rows])
-        for rows in (*(labelled & (heat.people != person) for person in people), labelled)
-    )
-    *held_out, final = run_jobs(calls, len(people) + 1, "skin conductance")
-    odds, shuffled_odds = np.full((2, len(pain)), np.nan)
-    for person, forest in zip(people, held_out, strict=True):
-        rows = heat.scored & (heat.people == person)
-        odds[rows] = _odds(forest, heat.inputs[rows])
-        shuffled_odds[rows] = _odds(forest, heat.shuffled_inputs[rows])
-    rest_odds = np.full(len(rest.people), np.nan)
-    rest_odds[rest.scored] = _odds(final, rest.inputs[rest.scored])
+    quiet = load_dataset(data / "heat_eda" / "quiet.csv")
+    quiet = replace(quiet, rows=tuple(replace(row, expression="quiet") for row in quiet.rows))
+    heat = extract_corpus([load_dataset(data / "heat_eda"), quiet], {})
+    examples = gather_examples(heat, stride=1)
+    examples = examples[examples.having(["eda"])]
+    people, folds = np.unique(examples.people, return_inverse=True)
+    tuning = tune(heat, examples, [RECIPE], Goals(), bare_bundle(), folds)
+    (head,) = fit_heads(tuning)
 
-    slope, intercept = calibrate(odds[labelled], pain[labelled])
-    heat_scores, rest_scores = (expit(slope * each + intercept) for each in (odds, rest_odds))
+    rest = run_live(extract_corpus([load_dataset(data / "rest_eda")], {}), bare_bundle([head]))
+    rested = np.concatenate([result.labels for result in rest])
+    rested = rested[np.isfinite(rested["score"])]
+    calm = np.where(examples.facts["expression"] == "quiet", "quiet", "none")
     scores = _Scores(
-        np.concatenate([heat.people, rest.people]),
-        np.concatenate([heat.labels, rest.labels]),
-        np.concatenate([heat_scores, rest_scores]),
-        heat.timelines_of(heat_scores),
-        rest.timelines_of(rest_scores),
+        np.concatenate([examples.people, rested["person"].astype(str)]),
+        np.concatenate([np.where(examples.pain, "pain", calm), ["rest"] * len(rested)]),
+        np.concatenate([tuning.scores[:, 0], rested["score"]]),
+        column(tuning.timelines, 0),
+        [line for result in rest for line in result.score_timelines()],
     )
     threshold, can_alert = scores.choose_threshold()
-    spec = HeadSpec("eda", ("eda",), INPUTS, threshold, can_alert, calibration=(slope, intercept))
-    paired = np.isin(heat.labels, ("pain", "none"))
+    shuffled = [
+        (person, *scored)
+        for fold, person in enumerate(people.tolist())
+        for recording in heat.recordings(person)
+        for scored in _shuffled_scores(recording, tuning.without_fold(fold))
+    ]
+    states = [sum(result.states[state] for result in rest) for state in ("scored", "all")]
     results = {
         "people": len(people),
         "windows": {label: int((scores.labels == label).sum()) for label in _LABELS},
         "auc": scores.auc_against("none"),
         "auc_against_quiet": scores.auc_against("quiet"),
-        "auc_shuffled": metrics.auc_over_people(
-            heat.people[paired], pain[paired], shuffled_odds[paired]
-        ),
+        "auc_shuffled": metrics.auc_over_people(*zip(*shuffled, strict=True)),
         "auc_against_rest": metrics.auc(*scores.pain_against("rest")[1:]),
-        "rest_time_scored": float(rest.scored.mean()),
+        "rest_time_scored": states[0] / states[1],
         "can_alert": can_alert,
         "chosen": scores.at(threshold),
         "at_thresholds": [scores.at(each) for each in REPORTED_THRESHOLDS],
     }
-    return Head(spec, export_forest(final, heat.inputs[labelled])), results
+    recipe = tuning.recipes[0].with_spec(threshold=threshold, can_alert=can_alert)
+    return replace(head, spec=recipe.spec), results
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,67 +132,22 @@ class _Scores:
         }
 
 
-def _fit(inputs: Floats, pain: NDArray[np.bool_]) -> ExtraTreesClassifier:
-    forest = ExtraTreesClassifier(
-        TREES, max_leaf_nodes=LEAVES, min_samples_leaf=10, max_features=0.3, random_state=0
-    )
-    return forest.fit(inputs, pain)
-
-
-def _odds(forest: ExtraTreesClassifier, inputs: Floats) -> Floats:
-    return np.array([log_odds(pain) for pain in forest.predict_proba(inputs)[:, 1].tolist()])
-
-
-def _windows(tables: dict[str, Path]) -> _Windows:
-    """Walk the first table's recordings. A table's key, if it has one, replaces its labels."""
-    corpora = {key: extract_corpus([load_dataset(path)], {}) for key, path in tables.items()}
-    corpus = next(iter(corpora.values()))
-    named = {
-        (recording.name, index): key or row.label
-        for key, each in corpora.items()
-        for person in each.people
-        for recording in each.recordings(person)
-        for index, row in recording.labels().items()
-    }
-    calls = (delayed(_inputs)(corpus.recordings(person)) for person in corpus.people)
-    walked = list(run_jobs(calls, len(corpus.people), "baselines"))
-    people: list[str] = []
-    labels: list[str] = []
-    timelines = []
-    for person in corpus.people:
-        for recording in corpus.recordings(person):
-            count = len(recording.track.times_s)
-            rows: NDArray = len(people) + np.arange(count)
-            timelines += lay_out(person, [recording], [rows])
-            people += [person] * count
-            labels += [named.get((recording.name, index), "") for index in range(count)]
-    inputs, shuffled = np.concatenate(walked, axis=1)
-    windows = _Windows(np.array(people), np.array(labels), inputs, shuffled, timelines)
-    windows.labels[~windows.scored] = ""
-    return windows
-
-
-def _inputs(recordings: Sequence[Labelled]) -> Floats:
-    """Return each second's inputs, and under them the same with the windows shuffled.
+def _shuffled_scores(recording: Labelled, bundle: Bundle) -> list[tuple[bool, float]]:
+    """Return each labelled window's pain and score, had the windows come in a random order.
 
     The baseline is all that a head knows of the past. If it gave away the pulses' rhythm,
     shuffling would lower the score.
     """
-    rng = np.random.default_rng(0)
-    parts = []
-    for recording in recordings:
-        track = recording.track
-        values, good = track.values["eda"], np.flatnonzero(track.reasons["eda"] == GOOD)
-        order = np.arange(len(good))
-        rng.shuffle(order[READY_WINDOWS:])
-        mixed = replace(recording, track=replace(track, values={"eda": values[order]}))
-        both = np.stack([_walked(recording), _walked(mixed)])
-        both[1, good[order]] = both[1, good]
-        parts.append(both)
-    return np.concatenate(parts, axis=1)
-
-
-def _walked(recording: Labelled) -> Floats:
-    columns, missing = input_columns(["eda"], INPUTS), np.full(len(INPUTS), np.nan)
-    views = (views_of(*step).get("eda") for _, steps in walk([recording], None) for step in steps)
-    return np.array([missing if view is None else view[columns] for view in views], np.float32)
+    track = recording.track
+    good = np.flatnonzero(track.reasons["eda"] == GOOD)
+    order = np.arange(len(good))
+    np.random.default_rng(0).shuffle(order[READY_WINDOWS:])
+    mixed = replace(recording, track=replace(track, values={"eda": track.values["eda"][order]}))
+    (line,) = monitor("", [mixed], bundle).score_timelines()
+    scores = np.full(len(track.times_s), np.nan)
+    scores[good[order]] = line.values[good]
+    return [
+        (row.label == "pain", scores[index])
+        for index, row in recording.labels().items()
+        if row.expression != "quiet" and np.isfinite(scores[index])
+    ]

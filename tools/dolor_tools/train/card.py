@@ -22,7 +22,8 @@ from dolor_tools.train.thresholds import Goals
 def held_out_results(tuning: Tuning, goals: Goals) -> dict[str, Any]:
     """Return each head's figures from the folds. A head that cannot alert has would-be alerts."""
     heads = {}
-    for index, (recipe, spec) in enumerate(zip(tuning.recipes, tuning.specs, strict=True)):
+    for index, recipe in enumerate(tuning.recipes):
+        spec, trees = recipe.spec, recipe.trees
         rows = np.isfinite(tuning.scores[:, index])
         people, pain = tuning.examples.people[rows], tuning.examples.pain[rows]
         scores = tuning.scores[rows, index]
@@ -33,8 +34,8 @@ def held_out_results(tuning: Tuning, goals: Goals) -> dict[str, Any]:
             "pain_windows": int(pain.sum()),
             "no_pain_windows": int((~pain).sum()),
             "inputs": len(spec.inputs),
-            "features_per_split": recipe.features_per_split if spec.kind == "forest" else None,
-            "random_cuts": recipe.random_cuts,
+            "features_per_split": trees.features_per_split if spec.kind == "forest" else None,
+            "random_cuts": trees.random_cuts,
             "threshold": spec.threshold,
             "can_alert": spec.can_alert,
             "goal_catch": goals.of_sensors(spec.sensors).catch,

@@ -1,10 +1,8 @@
-"""Training a head for each set of sensors, judged only on people left out."""
+"""The one path from recipes to heads: fit, calibrate and threshold, on people left out."""
 
-import itertools
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -12,22 +10,21 @@ from joblib import delayed
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from dolor.core.bundle.codec import Bundle, Manifest
-from dolor.core.errors import InputError
+from dolor.core.bundle.codec import Bundle, bare_bundle
 from dolor.core.heads.fusion import choose_heads
-from dolor.core.heads.head import Head, HeadSpec
-from dolor.core.records import SENSORS, Floats, Sensor
+from dolor.core.heads.head import Head
+from dolor.core.records import Floats, Sensor
 from dolor_tools.data.baselines import episode_spans_s, views_of, walk
 from dolor_tools.data.corpus import Corpus, Labelled
 from dolor_tools.data.examples import Examples, gather_examples, input_columns
 from dolor_tools.data.workers import run_jobs
 from dolor_tools.measure.episodes import Timeline, lay_out
-from dolor_tools.train.recipes import Kind, Recipe, deal_folds, fit_head, search, usable_folds
+from dolor_tools.measure.left_out import in_row_order, leave_out
+from dolor_tools.train.recipes import Recipe, fit_head, fit_without
+from dolor_tools.train.search import deal_folds, subsets
 from dolor_tools.train.thresholds import Goals, calibrate, choose_threshold
 
-MIN_EXAMPLES_OF_EACH_CLASS = 4
-_NO_BASELINE = "no baseline (a recording's first 30 s only make one)"
-SensorSet = tuple[Sensor, ...]
+FoldHeads = dict[int, list[Head | None]]  # for each fold left out, a head for each recipe
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,117 +32,54 @@ class Tuning:
     """All that cross-validation settles. The scores have a column for each recipe."""
 
     examples: Examples
-    folds: NDArray[np.intp]
-    recipes: list[Recipe]
-    specs: list[HeadSpec]
+    recipes: list[Recipe]  # each with its calibration and threshold
     joint_thresholds: dict[str, float]
-    fold_heads: dict[int, list[Head | None]]
+    fold_heads: FoldHeads
     scores: Floats  # calibrated, of each example when it was left out
     timelines: list[Timeline]  # the same, of every window
 
-    def with_examples(self, more: Examples) -> "Tuning":
-        """Return the same settings, with more to fit on and without the held-out results."""
-        examples = Examples.joined([self.examples, more])
-        return replace(self, examples=examples, fold_heads={}, timelines=[])
-
-    def fit(self, index: int) -> Head:
-        recipe = self.recipes[index]
-        examples = self.examples[self.examples.having(recipe.sensors)]
-        return settled(fit_head(recipe, examples), self.specs[index])
-
-
-def settled(head: Head, spec: HeadSpec) -> Head:
-    """Give a freshly fitted head its calibration and threshold."""
-    return replace(head, spec=msgspec.structs.replace(spec, levels=head.spec.levels))
-
-
-def bare_bundle(heads: Iterable[Head], joint_thresholds: dict[str, float]) -> Bundle:
-    """Return a bundle that can score stored windows, and nothing more."""
-    heads = tuple(heads)
-    specs = tuple(head.spec for head in heads)
-    return Bundle(Manifest("held-out", 1, specs, joint_thresholds=joint_thresholds), heads, {}, "")
-
-
-def subsets(sensors: Sequence[Sensor]) -> list[SensorSet]:
-    sizes = range(len(sensors), 0, -1)
-    return [subset for size in sizes for subset in itertools.combinations(sensors, size)]
-
-
-def trainable_sets(examples: Examples, kind: Kind, source: str) -> list[SensorSet]:
-    """Return every set of sensors with enough of both classes, the widest first."""
-    sensors = [sensor for sensor in examples.views if kind != "histogram" or sensor == "face"]
-    sets = [
-        subset
-        for subset in subsets(sensors)
-        if np.bincount(examples.pain[examples.having(subset)], minlength=2).min()
-        >= MIN_EXAMPLES_OF_EACH_CLASS
-    ]
-    if not sets:
-        usable = np.any([np.zeros(len(examples)), *(examples.having([s]) for s in sensors)], axis=0)
-        calm, pain = np.bincount(examples.pain[usable], minlength=2)
-        lacking = ~np.any([examples.having([sensor]) for sensor in SENSORS], axis=0)
-        faults = Counter(fault or _NO_BASELINE for fault in examples.facts["fault"][lacking])
-        lost = "".join(f"; {count} lost to: {fault}" for fault, count in faults.most_common(2))
-        raise InputError(
-            f"{source}: training needs {MIN_EXAMPLES_OF_EACH_CLASS} pain and as many no-pain "
-            f"windows with {'a face' if kind == 'histogram' else 'a good signal'} and a baseline, "
-            f"and there are {pain} and {calm}{lost}"
-        )
-    return sets
+    def without_fold(self, fold: int) -> Bundle:
+        """Return the model that did not learn from this fold."""
+        heads = [
+            replace(head, spec=msgspec.structs.replace(recipe.spec, levels=head.spec.levels))
+            for head, recipe in zip(self.fold_heads[fold], self.recipes, strict=True)
+            if head
+        ]
+        return bare_bundle(heads, self.joint_thresholds)
 
 
 def tune(
     corpus: Corpus,
     examples: Examples,
-    sets: Sequence[SensorSet],
-    kind: Kind,
+    recipes: Sequence[Recipe],
     goals: Goals,
-    driver: Bundle | None = None,
+    model: Bundle | None = None,
+    folds: NDArray[np.intp] | None = None,
 ) -> Tuning:
-    """Search, calibrate and set thresholds. `examples` were gathered under `driver`.
+    """Calibrate and set thresholds. `examples` were gathered under `model`.
 
-    A bed's baseline depends on its model, which holds it during signs of pain. So without a
-    driver the first models are used as one, each on the people it has not seen, and the models
-    are fitted again on the baselines that result.
+    A bed's baseline depends on its model, which holds it during signs of pain. So if none is given
+    the first heads stand in, each on the people it has not seen, and the heads are fitted again on
+    the baselines that result.
     """
-    folds = deal_folds(examples)
-    recipes = []
-    for sensors in sets:
-        rows = examples.having(sensors)
-        if len(set(examples.pain[rows & np.isin(folds, _usable(examples, folds, sensors))])) == 2:
-            recipes.append(search(examples[rows], folds[rows], sensors, kind))
-    if not recipes:
-        raise InputError(
-            f"{', '.join(corpus.people)}: too few people have both pain and no-pain windows to "
-            "leave anyone out"
-        )
-    drivers = dict.fromkeys(corpus.people, driver) if driver else {}
-    tuning = _cross_validate(corpus, examples, folds, recipes, goals, drivers)
-    if driver or not _holding_matters(corpus, tuning):
+    folds = deal_folds(examples) if folds is None else folds
+    models = dict.fromkeys(corpus.people, model) if model else {}
+    tuning = _cross_validate(corpus, examples, folds, recipes, goals, models)
+    if model or not _holding_matters(corpus, tuning):
         return tuning
-    for person, fold in zip(examples.people, folds.tolist(), strict=True):
-        if person not in drivers:
-            pairs = zip(tuning.fold_heads[fold], tuning.specs, strict=True)
-            heads = (settled(head, spec) for head, spec in pairs if head)
-            drivers[person] = bare_bundle(heads, tuning.joint_thresholds)
-    examples = gather_examples(corpus, drivers)
-    return _cross_validate(corpus, examples, folds, recipes, goals, drivers)
+    people, first = np.unique(examples.people, return_index=True)
+    models = dict(zip(people.tolist(), map(tuning.without_fold, folds[first]), strict=True))
+    return _cross_validate(corpus, gather_examples(corpus, models), folds, recipes, goals, models)
 
 
 def fit_heads(tuning: Tuning) -> list[Head]:
     """Fit each head on everyone."""
-    settings = replace(tuning, fold_heads={}, timelines=[])
-    calls = (delayed(settings.fit)(index) for index in range(len(tuning.recipes)))
+    calls = (delayed(fit_head)(recipe, tuning.examples) for recipe in tuning.recipes)
     return list(run_jobs(calls, len(tuning.recipes), "final heads"))
 
 
-def _usable(examples: Examples, folds: NDArray[np.intp], sensors: SensorSet) -> list[int]:
-    rows = examples.having(sensors)
-    return usable_folds(examples.pain[rows], folds[rows])
-
-
 def _holding_matters(corpus: Corpus, tuning: Tuning) -> bool:
-    can_alert = any(spec.can_alert for spec in tuning.specs)
+    can_alert = any(recipe.spec.can_alert for recipe in tuning.recipes)
     return any(
         not recording.track.is_clip and (can_alert or episode_spans_s(recording))
         for person in corpus.people
@@ -157,27 +91,14 @@ def _cross_validate(
     corpus: Corpus,
     examples: Examples,
     folds: NDArray[np.intp],
-    recipes: list[Recipe],
+    recipes: Sequence[Recipe],
     goals: Goals,
-    drivers: dict[str, Bundle],
+    models: dict[str, Bundle],
 ) -> Tuning:
-    fold_heads: dict[int, list[Head | None]] = {
-        f: [None] * len(recipes) for f in set(folds.tolist())
-    }
-    odds = np.full((len(examples), len(recipes)), np.nan)
-    jobs = [
-        (index, fold, examples.having(recipe.sensors))
-        for index, recipe in enumerate(recipes)
-        for fold in _usable(examples, folds, recipe.sensors)
-    ]
-    calls = (
-        delayed(_fit_fold)(recipes[i], examples[rows & (folds != f)], examples[rows & (folds == f)])
-        for i, f, rows in jobs
-    )
-    results = run_jobs(calls, len(jobs), "folds", resumable=True)
-    for (index, fold, rows), fitted in zip(jobs, results, strict=True):
-        fold_heads[fold][index], odds[rows & (folds == fold), index] = fitted
-    lines = _held_out_timelines(corpus, examples, folds, fold_heads, drivers)
+    fits = leave_out(folds, [partial(fit_without, each, examples) for each in recipes], "folds")
+    fold_heads = {fold: [fit[fold][0] for fit in fits] for fold in fits[0]}
+    odds = np.column_stack([in_row_order(folds, {f: fit[f][1] for f in fit}) for fit in fits])
+    lines = _held_out_timelines(corpus, examples, folds, fold_heads, models)
 
     known = np.isfinite(odds).T
     calibrations = [calibrate(o[k], examples.pain[k]) for o, k in zip(odds.T, known, strict=True)]
@@ -185,51 +106,42 @@ def _cross_validate(
     odds = odds * slopes + intercepts
     lines = [replace(line, values=line.values * slopes + intercepts) for line in lines]
 
-    def threshold_of(indices: list[int]) -> tuple[float, bool] | None:
+    def threshold_of(indices: list[int]) -> tuple[float, bool]:
         summed = odds[:, indices].sum(1)
         rows = np.isfinite(summed)
         if len(set(examples.pain[rows])) < 2:
-            return None
+            return 0.5, False
         fused = [replace(line, values=expit(line.values[:, indices].sum(1))) for line in lines]
-        own = goals.of_sensors([sensor for index in indices for sensor in recipes[index].sensors])
+        own = goals.of_sensors([s for index in indices for s in recipes[index].spec.sensors])
         return choose_threshold(examples.facts["level"][rows], expit(summed[rows]), fused, own)
 
-    heads = []
-    for index, calibration in enumerate(calibrations):
-        head = next(head for each in fold_heads.values() if (head := each[index]))
-        threshold, can_alert = threshold_of([index]) or (0.5, False)
-        changes: dict[str, Any] = {"threshold": threshold, "can_alert": can_alert}
-        heads.append(
-            settled(head, msgspec.structs.replace(head.spec, calibration=calibration, **changes))
-        )
+    tuned = [
+        recipe.with_spec(calibration=calibrations[index], threshold=threshold, can_alert=can_alert)
+        for index, recipe in enumerate(recipes)
+        for threshold, can_alert in [threshold_of([index])]
+    ]
     joint_thresholds = {}
-    for team in _teams(heads, list(examples.views)):
-        chosen = threshold_of([i for i, head in enumerate(heads) if head.spec.name in team])
-        if chosen and chosen[1]:
-            joint_thresholds[",".join(team)] = chosen[0]
-    specs = [head.spec for head in heads]
+    for team in _teams(tuned, list(examples.views)):
+        threshold, can_alert = threshold_of([i for i, r in enumerate(tuned) if r.spec.name in team])
+        if can_alert:
+            joint_thresholds[",".join(team)] = threshold
     lines = [replace(line, values=expit(line.values)) for line in lines]
-    return Tuning(examples, folds, recipes, specs, joint_thresholds, fold_heads, expit(odds), lines)
+    return Tuning(examples, tuned, joint_thresholds, fold_heads, expit(odds), lines)
 
 
-def _teams(heads: list[Head], sensors: list[Sensor]) -> set[tuple[str, ...]]:
+def _teams(recipes: list[Recipe], sensors: list[Sensor]) -> list[tuple[str, ...]]:
     """Return the names of the heads that the device would let alert together."""
-    chosen = (choose_heads(heads, subset) for subset in subsets(sensors))
-    teams = {tuple(sorted(h.spec.name for h in team if h.spec.can_alert)) for team in chosen}
-    return {team for team in teams if len(team) > 1}
-
-
-def _fit_fold(recipe: Recipe, known: Examples, unseen: Examples) -> tuple[Head, list[float]]:
-    head = fit_head(recipe, known, check=unseen)
-    return head, [head.judge(row)[0] for row in unseen.inputs(recipe.inputs)]
+    chosen = (choose_heads(recipes, subset) for subset in subsets(sensors))
+    teams = {tuple(sorted(r.spec.name for r in team if r.spec.can_alert)) for team in chosen}
+    return sorted(team for team in teams if len(team) > 1)
 
 
 def _held_out_timelines(
     corpus: Corpus,
     examples: Examples,
     folds: NDArray[np.intp],
-    fold_heads: dict[int, list[Head | None]],
-    drivers: dict[str, Bundle],
+    fold_heads: FoldHeads,
+    models: dict[str, Bundle],
 ) -> list[Timeline]:
     everyone = examples.people
     people = {person: everyone == person for person in np.unique(everyone).tolist()}
@@ -240,7 +152,7 @@ def _held_out_timelines(
             examples.facts[rows],
             folds[rows],
             {fold: fold_heads[fold] for fold in set(folds[rows].tolist())},
-            drivers.get(person),
+            models.get(person),
         )
         for person, rows in people.items()
     )
@@ -252,14 +164,14 @@ def _judge_person(
     recordings: list[Labelled],
     facts: NDArray,
     folds: NDArray[np.intp],
-    fold_heads: dict[int, list[Head | None]],
-    driver: Bundle | None,
+    fold_heads: FoldHeads,
+    model: Bundle | None,
 ) -> list[Timeline]:
     """Score each window with the heads that did not learn from the label nearest to it."""
     specs = {head.spec.name: head.spec for heads in fold_heads.values() for head in heads if head}
     columns = {name: input_columns(spec.sensors, spec.inputs) for name, spec in specs.items()}
     values = []
-    for recording, steps in walk(recordings, driver):
+    for recording, steps in walk(recordings, model):
         own = facts["recording"] == recording.name
         labelled_s, own_folds = (facts["time_s"][own], folds[own]) if own.any() else ([0], folds)
         midpoints_s = np.array(labelled_s[:-1]) + np.diff(labelled_s) / 2

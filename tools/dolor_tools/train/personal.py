@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dolor.core.bundle.codec import Bundle
+from dolor.core.bundle.codec import Bundle, bare_bundle
 from dolor.core.bundle.layers import lay_over
 from dolor.core.errors import InputError
 from dolor.core.heads.fusion import choose_heads
 from dolor_tools.data.corpus import Corpus
 from dolor_tools.data.examples import gather_examples
-from dolor_tools.data.importers import Row
+from dolor_tools.data.importers import Stretch
 from dolor_tools.measure import metrics
-from dolor_tools.measure.live import Outcome, run_live
-from dolor_tools.train.heads import Tuning, bare_bundle, fit_heads, trainable_sets, tune
+from dolor_tools.measure.live import PersonResult, run_live
+from dolor_tools.train.heads import Tuning, fit_heads, tune
+from dolor_tools.train.search import choose_recipes, trainable_sets
 from dolor_tools.train.thresholds import Goals
 
 EARLIER_SHARE = 2 / 3
@@ -34,7 +35,7 @@ def personalise(corpus: Corpus, generic: Bundle, goals: Goals, source: str) -> P
     earlier, later, cut = _split(corpus, source)
     examples = gather_examples(earlier, dict.fromkeys(earlier.people, generic))
     sets = trainable_sets(examples, "forest", f"{source}, in its earlier marks")
-    tuning = tune(earlier, examples, sets, "forest", goals, generic)
+    tuning = tune(earlier, examples, choose_recipes(examples, sets, "forest"), goals, generic)
     # A bed that could alert must not be left unable to.
     heads = [
         head
@@ -47,7 +48,7 @@ def personalise(corpus: Corpus, generic: Bundle, goals: Goals, source: str) -> P
     return Personal(patch, tuning, _compare(before, after, later, cut, source))
 
 
-def _split(corpus: Corpus, source: str) -> tuple[Corpus, list[Row], Row]:
+def _split(corpus: Corpus, source: str) -> tuple[Corpus, list[Stretch], Stretch]:
     """Return the earlier recordings and marks, the later marks, and the last earlier mark."""
     ((person, recordings),) = corpus.people.items()
     marks = [
@@ -75,7 +76,7 @@ def _split(corpus: Corpus, source: str) -> tuple[Corpus, list[Row], Row]:
 
 
 def _compare(
-    generic: Outcome, personal: Outcome, later: list[Row], cut: Row, source: str
+    generic: PersonResult, personal: PersonResult, later: list[Stretch], cut: Stretch, source: str
 ) -> dict[str, Any]:
     labels = personal.labels
     mark = np.full(len(labels), -1)
@@ -92,10 +93,10 @@ def _compare(
             f"no-pain marks that can be scored, and has {counts[0]} and {counts[1]}"
         )
 
-    def scores(outcome: Outcome) -> NDArray:
+    def scores(outcome: PersonResult) -> NDArray:
         return np.nan_to_num(outcome.labels["score"][rows], nan=0.5)  # no score is a guess
 
-    def figures(outcome: Outcome) -> dict[str, Any]:
+    def figures(outcome: PersonResult) -> dict[str, Any]:
         called = scores(outcome) >= outcome.labels["threshold"][rows]
         names = {row.recording for row in later}
         false_alerts = sum(

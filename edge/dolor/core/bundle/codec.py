@@ -1,7 +1,7 @@
 """A model bundle: one zip of JSON and arrays, never a pickle, then a line with its signature."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,6 +39,17 @@ class Bundle:
     def face_model_id(self) -> int:
         """Face features can only be compared with others that have the same one."""
         return zlib.crc32(b"".join(content for _, content in sorted(self.face_model.items())))
+
+
+def bare_bundle(
+    heads: Iterable[Head] = (), joint_thresholds: dict[str, float] | None = None
+) -> Bundle:
+    """Return a bundle that can score stored windows. With no heads it only measures."""
+    heads = tuple(heads)
+    specs = tuple(head.spec for head in heads)
+    return Bundle(
+        Manifest("bare", 1, specs, joint_thresholds=joint_thresholds or {}), heads, {}, ""
+    )
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 """Laying a partial bundle over a whole one."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import msgspec
 
-from dolor.core.bundle.codec import Bundle, decode_bundle, load_bundle
+from dolor.core.bundle.codec import Bundle, as_input_error, decode_bundle, load_bundle
 from dolor.core.heads.head import HeadSpec
 
 
@@ -22,6 +23,15 @@ def compose(layers: Sequence[bytes]) -> Bundle:
         return load_bundle()
     top = decode_bundle(layers[-1])
     return lay_over(compose(layers[:-1]), top) if top.manifest.partial else top
+
+
+def load_as_run(path: Path | None, running: Bundle | None = None) -> Bundle:
+    """Return what a bed would run, given this file. By default it has the packaged model."""
+    bundle = load_bundle(path)
+    if not bundle.manifest.partial:
+        return bundle
+    with as_input_error(path):
+        return lay_over(running or load_bundle(), bundle)
 
 
 def lay_over(base: Bundle, patch: Bundle) -> Bundle:

@@ -1,13 +1,24 @@
 """Choosing heads for the sensors that work, and joining their scores."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol, TypeVar
 
-from dolor.core.heads.head import Head, HeadSpec, log_odds, probability_of
+from dolor.core.heads.head import HeadSpec, log_odds, probability_of
 from dolor.core.records import Sensor
 from dolor.core.safety import MAX_CORROBORATION_LOG_ODDS
 
 
-def choose_heads(heads: Iterable[Head], sensors: Iterable[Sensor]) -> list[Head]:
+class _Specified(Protocol):
+    """A head, or the recipe for one."""
+
+    @property
+    def spec(self) -> HeadSpec: ...
+
+
+HeadT = TypeVar("HeadT", bound=_Specified)
+
+
+def choose_heads(heads: Iterable[HeadT], sensors: Iterable[Sensor]) -> list[HeadT]:
     """Return the widest heads that the sensors allow and that share none of them.
 
     Heads that can alert go first, so a wider one that cannot never displaces them.

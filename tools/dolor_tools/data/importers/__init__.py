@@ -1,5 +1,5 @@
 """Labelled data sets, in each layout that is known."""
 
-from dolor_tools.data.importers.layouts import Dataset, Label, Row, load_dataset, open_row
+from dolor_tools.data.importers.layouts import Dataset, Label, Stretch, load_dataset, open_row
 
-__all__ = ["Dataset", "Label", "Row", "load_dataset", "open_row"]
+__all__ = ["Dataset", "Label", "Stretch", "load_dataset", "open_row"]

@@ -5,7 +5,7 @@ from pathlib import Path
 from dolor.core.errors import InputError
 from dolor.replay.readers.text import read_named_rows
 from dolor_tools.data.importers.folders import find_below
-from dolor_tools.data.importers.rows import Dataset, Row
+from dolor_tools.data.importers.rows import Dataset, Stretch
 
 LICENCE = "BioVid agreement: non-commercial research only"
 _LEVELS = {"BL1": 0, "PA1": 1, "PA2": 2, "PA3": 3, "PA4": 4}
@@ -35,7 +35,7 @@ def load(folder: Path) -> Dataset | None:
         if (level := _LEVELS.get(cells["class_name"])) is None:
             raise InputError(f"{table}: line {line}: unknown class {cells['class_name']!r}")
         rows.append(
-            Row(
+            Stretch(
                 subject,
                 f"{subject}/{clip}",
                 video=root / "video" / subject / f"{clip}.mp4" if has_video else None,

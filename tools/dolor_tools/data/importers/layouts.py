@@ -6,9 +6,9 @@ from dolor.core.errors import InputError
 from dolor.replay.readers import Recording, open_recording
 from dolor.replay.readers.track import reading
 from dolor_tools.data.importers import biovid, painmonit, plain, unbc
-from dolor_tools.data.importers.rows import Dataset, Label, Row
+from dolor_tools.data.importers.rows import Dataset, Label, Stretch
 
-__all__ = ["Dataset", "Label", "Row", "load_dataset", "open_row"]
+__all__ = ["Dataset", "Label", "Stretch", "load_dataset", "open_row"]
 
 
 def load_dataset(folder: Path) -> Dataset:
@@ -27,7 +27,7 @@ def load_dataset(folder: Path) -> Dataset:
     raise InputError(f"{folder}: no labels.csv, and not BioVid, UNBC-McMaster or PainMonit")
 
 
-def open_row(row: Row) -> Recording:
+def open_row(row: Stretch) -> Recording:
     """Open the whole recording that the row is a stretch of."""
     if row.features is not None:
         raise InputError(f"{row.features}: holds features only, no samples")

@@ -14,7 +14,7 @@ from dolor.replay.readers.text import first_lines, headers
 from dolor.replay.readers.timeline import timeline_zero_s, with_ticks
 from dolor.replay.readers.track import blocks_by_second, log
 from dolor_tools.data.importers.folders import find_below
-from dolor_tools.data.importers.rows import Dataset, Row
+from dolor_tools.data.importers.rows import Dataset, Stretch
 
 LICENCE = "PainMonit: non-commercial research only"
 RATE_HZ = 250
@@ -33,7 +33,7 @@ def load(folder: Path) -> Dataset | None:
     if heat and clinic:
         raise InputError(f"{folder}: holds both PMED and PMCD; name the folder of one")
     if files := heat or clinic:
-        rows: list[Row] = []
+        rows: list[Stretch] = []
         for path in files:
             try:
                 rows += _heat_rows(path) if heat else _clinic_rows(path)
@@ -64,14 +64,14 @@ def _read_columns(path: Path, *names: str) -> Floats:
     return table.T
 
 
-def _with_heat_class(row: Row, heat_class: int) -> Row:
+def _with_heat_class(row: Stretch, heat_class: int) -> Stretch:
     """Class 0 is rest and 1 is warmth that does not hurt; 2 to 5 are levels of pain."""
     level = max(0, heat_class - 1)
     extra = {**row.extra, "class": str(heat_class)}
     return replace(row, label="pain" if level else "none", level=level, extra=extra)
 
 
-def _heat_rows(path: Path) -> list[Row]:
+def _heat_rows(path: Path) -> list[Stretch]:
     times_s, heater, covas = _read_columns(path, "Heater_cleaned", "COVAS")
     length = _STIMULUS_S * RATE_HZ
     resting = heater == _NEUTRAL_C
@@ -91,7 +91,7 @@ def _heat_rows(path: Path) -> list[Row]:
     for first, heat_class in sorted(classes.items()):
         start_s = round(float(times_s[first]), 3)
         report = np.nan_to_num(covas[first : first + length]).max()
-        row = Row(
+        row = Stretch(
             path.name.partition("-")[0],
             path.name,
             signals=(path,),
@@ -103,7 +103,7 @@ def _heat_rows(path: Path) -> list[Row]:
     return rows
 
 
-def _clinic_rows(path: Path) -> Iterator[Row]:
+def _clinic_rows(path: Path) -> Iterator[Stretch]:
     """A window takes its highest rating; windows without pain come only from the run-up."""
     is_run_up = path.stem.lower().endswith("_runup")
     times_s, ratings = _read_columns(path, "Pain labels")
@@ -113,7 +113,7 @@ def _clinic_rows(path: Path) -> Iterator[Row]:
         inside = (rated_s >= start_s) & (rated_s < start_s + WINDOW_S)
         level = int(ratings[inside].max(initial=0))
         if is_run_up != bool(level):
-            yield Row(
+            yield Stretch(
                 path.name.partition("_")[0],
                 f"{path.parent.name}/{path.name}",
                 signals=(path,),
@@ -146,12 +146,14 @@ def _load_arrays(path: Path) -> Dataset:
     rows = []
     for index, heat_class in enumerate(classes.argmax(axis=1).tolist()):
         subject = f"S_{int(subjects[index]) + 1:02d}"
-        row = Row(subject, f"{subject}/{index}", signals=(path,), extra={WINDOW_INDEX: str(index)})
+        row = Stretch(
+            subject, f"{subject}/{index}", signals=(path,), extra={WINDOW_INDEX: str(index)}
+        )
         rows.append(_with_heat_class(row, heat_class))
     return Dataset("PainMonit-PMED", "pmed-arrays", LICENCE, tuple(rows), clips=True)
 
 
-def open_window(row: Row) -> Recording:
+def open_window(row: Stretch) -> Recording:
     window = _load_array(row.signals[0])[int(row.extra[WINDOW_INDEX])]
     columns = np.array(window, float).reshape(len(window), -1).T
     eda = columns[_ARRAY_COLUMNS["eda"]]

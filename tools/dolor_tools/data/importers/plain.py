@@ -13,7 +13,7 @@ from dolor.replay.readers import ReadOptions, kinds, stored
 from dolor.replay.readers.cells import parse_time
 from dolor.replay.readers.options import SECONDS_PER_UNIT
 from dolor.replay.readers.text import read_named_rows
-from dolor_tools.data.importers.rows import Dataset, Label, Row
+from dolor_tools.data.importers.rows import Dataset, Label, Stretch
 
 LABELS_FILE = "labels.csv"
 _COLUMNS = ("subject", "recording", "start", "end", "label", "level", "expression")
@@ -26,7 +26,7 @@ def load(folder: Path) -> Dataset | None:
 
 def load_table(path: Path) -> Dataset:
     folder = path.parent
-    sources: dict[str, Row] = {}
+    sources: dict[str, Stretch] = {}
     rows = []
     for line, cells in read_named_rows(path, _COLUMNS[:5]):
         try:
@@ -49,21 +49,21 @@ def _require_one_spelling(path: Path, subjects: set[str]) -> None:
             raise InputError(f"{path}: subjects {other!r} and {subject!r} differ only in case")
 
 
-def _find_files(folder: Path, recording: str) -> Row:
+def _find_files(folder: Path, recording: str) -> Stretch:
     """A missing file is left for whoever opens it, so that it does not lose the rest."""
     paths = [folder / name.strip() for name in re.split("[|;]", recording) if name.strip()]
     if len(paths) == 1 and paths[0].is_dir():
         path = paths[0]
         if stored.is_stored(path):
             if stored.describe(path).video:
-                return Row("", recording, video=path)
-            return Row("", recording, features=path)
+                return Stretch("", recording, video=path)
+            return Stretch("", recording, features=path)
         paths = _files_of_folder(path)
     pictures = [p for p in paths if kinds.is_picture(p) or _is_image_folder(p)]
     if len(pictures) > 1:
         raise ValueError(f"{recording!r} holds more than one video")
     signals = tuple(path for path in paths if path not in pictures)
-    return Row("", recording, video=pictures[0] if pictures else None, signals=signals)
+    return Stretch("", recording, video=pictures[0] if pictures else None, signals=signals)
 
 
 def _is_image_folder(path: Path) -> bool:
@@ -79,7 +79,7 @@ def _files_of_folder(folder: Path) -> list[Path]:
     return videos + kinds.files_in(folder, kinds.SIGNAL_SUFFIXES - {".txt"}) or [folder]
 
 
-def _labelled(source: Row, cells: dict[str, str]) -> Row:
+def _labelled(source: Stretch, cells: dict[str, str]) -> Stretch:
     label = cells["label"].lower()
     if label not in get_args(Label):
         raise ValueError(f"label {cells['label'][:40]!r} is not pain, none or baseline")

@@ -10,7 +10,7 @@ Label = Literal["pain", "none", "baseline"]
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class Stretch:
     """One labelled stretch. Rows with the same `recording` read the same files."""
 
     subject: str
@@ -32,5 +32,5 @@ class Dataset:
     name: str
     layout: str
     licence: str
-    rows: tuple[Row, ...]
+    rows: tuple[Stretch, ...]
     clips: bool = False  # separate short clips, with no past of their own to take a baseline from

@@ -8,7 +8,7 @@ from dolor.core.errors import InputError
 from dolor.core.records import WINDOW_S
 from dolor.replay.readers import ReadOptions, kinds
 from dolor_tools.data.importers.folders import find_below
-from dolor_tools.data.importers.rows import Dataset, Row
+from dolor_tools.data.importers.rows import Dataset, Stretch
 
 LICENCE = "UNBC-McMaster agreement: research only"
 FRAMES_PER_S = 25.0  # the archive's pictures carry no times
@@ -29,7 +29,7 @@ def load(folder: Path) -> Dataset | None:
     return Dataset("UNBC-McMaster", "unbc", LICENCE, tuple(rows), clips=True)
 
 
-def _rows(sequence: Path, scores: Path, reports: list[Path]) -> Iterator[Row]:
+def _rows(sequence: Path, scores: Path, reports: list[Path]) -> Iterator[Stretch]:
     """Label windows that do not overlap by their highest Prkachin-Solomon score."""
     key = f"{sequence.parent.name}/{sequence.name}"
     frames = kinds.files_in(sequence, frozenset({".png"}))
@@ -46,7 +46,7 @@ def _rows(sequence: Path, scores: Path, reports: list[Path]) -> Iterator[Row]:
         highest = max(pspi[first:end])
         level = sum(highest >= least for least in _LEVEL_FROM_PSPI)
         if level or highest == 0:
-            yield Row(
+            yield Stretch(
                 sequence.parent.name,
                 key,
                 video=sequence,

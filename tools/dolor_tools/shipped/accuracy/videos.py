@@ -14,7 +14,7 @@ from dolor_tools.data.importers import load_dataset
 from dolor_tools.evaluate.left_out import leave_each_out
 from dolor_tools.evaluate.summary import all_labels
 from dolor_tools.measure.episodes import alert_figures
-from dolor_tools.measure.live import Outcome, run_live
+from dolor_tools.measure.live import PersonResult, run_live
 from dolor_tools.measure.metrics import auc_over_people, ratio_over_people
 from dolor_tools.measure.tables import Table, interval, number
 from dolor_tools.shipped.accuracy.portraits import Line
@@ -95,7 +95,7 @@ def auc_of(labels: np.ndarray) -> str:
     return interval(auc_over_people(people, labels["level"] > 0, scores), ".3f")
 
 
-def _holds(corpus: Corpus, outcomes: Sequence[Outcome]) -> np.ndarray:
+def _holds(corpus: Corpus, outcomes: Sequence[PersonResult]) -> np.ndarray:
     """Return how long after each face appeared an alert was raised; NaN if none was."""
     holds = []
     for outcome in outcomes:
@@ -126,7 +126,7 @@ def pain_free_lines(trial: Trial) -> Iterator[Line]:
     yield f"Pain alerts in {hours:.0f} h of `rest_eda`, which cannot alert alone", str(raised)
 
 
-def _scored_and_over(outcome: Outcome) -> str:
+def _scored_and_over(outcome: PersonResult) -> str:
     seconds = np.concatenate([line.values for line in outcome.timelines])
     scored = np.isfinite(seconds["score"])
     share = scored.sum() / (len(seconds) - outcome.reasons["calibrating"])
