@@ -45,9 +45,9 @@ def make_client(
     client.reconnect_delay_set(1, MAX_RECONNECT_DELAY_S)
     host, port, tls = settings.address
     if tls:
-        client.tls_set_context(_tls_context(settings))
+        client.tls_set_context(tls_context(settings.ca_file, settings.cert_file, settings.key_file))
     if settings.username:
-        client.username_pw_set(settings.username, _password(settings.password_file))
+        client.username_pw_set(settings.username, read_secret(settings.password_file))
     session: dict[str, Any] = {}
     if version_5:
         properties = Properties(PacketTypes.CONNECT)
@@ -62,24 +62,26 @@ def _log_callback_failure(client: Client, userdata: object, level: int, text: st
         logging.getLogger(__name__).exception("an MQTT callback failed")
 
 
-def _tls_context(settings: MqttSettings) -> ssl.SSLContext:
+def tls_context(
+    ca_file: str | None, cert_file: str | None = None, key_file: str | None = None
+) -> ssl.SSLContext:
     try:
-        context = ssl.create_default_context(cafile=settings.ca_file)
+        context = ssl.create_default_context(cafile=ca_file)
     except OSError as error:
-        raise InputError(f"{settings.ca_file}: cannot load the CA: {error.strerror}") from None
-    if settings.cert_file:
+        raise InputError(f"{ca_file}: cannot load the CA: {error.strerror}") from None
+    if cert_file:
         try:
             # With no password given, OpenSSL would wait for one at the terminal.
-            context.load_cert_chain(settings.cert_file, settings.key_file, password="")
+            context.load_cert_chain(cert_file, key_file, password="")
         except OSError as error:
-            files = ", ".join(filter(None, (settings.cert_file, settings.key_file)))
+            files = ", ".join(filter(None, (cert_file, key_file)))
             raise InputError(
                 f"{files}: cannot load certificate and key: {error.strerror}"
             ) from None
     return context
 
 
-def _password(path: str | None) -> str | None:
+def read_secret(path: str | None) -> str | None:
     try:
         return None if path is None else Path(path).read_text("utf-8-sig").rstrip("\n")
     except OSError as error:

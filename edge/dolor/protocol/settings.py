@@ -36,7 +36,7 @@ class MqttSettings(Settings, frozen=True):
 
     def __post_init__(self) -> None:
         host, _, tls = self.address
-        if not (tls or self.allow_plaintext or _is_loopback(host)):
+        if not (tls or self.allow_plaintext or is_loopback(host)):
             raise ValueError(
                 f"{host} is not loopback: use mqtts://, or set allow_plaintext = true in [mqtt]"
             )
@@ -65,7 +65,7 @@ class MqttSettings(Settings, frozen=True):
             raise InputError(f"--broker: {error}") from None
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
