@@ -13,6 +13,8 @@ from dolor.files import write_atomically
 from dolor_ward.accounts import ROLES, Accounts, Role
 from dolor_ward.database import Database
 from dolor_ward.settings import WardConfig, load_ward_config
+from dolor_ward.storage.commands import backup, restore
+from dolor_ward.storage.repair import repair_if_damaged
 
 
 @contextmanager
@@ -51,12 +53,19 @@ def command(context: click.Context, path: Path | None) -> None:
     from dolor_ward.station import Station
     from dolor_ward.web.app import make_app
 
+    if path:
+        settings = load_ward_config(path).ward
+        repair_if_damaged(Path(settings.database), settings)
     with _opened(context) as (config, database):
         server = Server(make_app(Station(config, database)), config.server)
         if not Accounts(database).users():
             advice = f"dolor ward --config {path} user add NAME --role admin"
             click.echo(f"WARNING: nobody can sign in yet. Add someone: {advice}", err=True)
         server.serve_until_stopped()
+
+
+command.add_command(backup)
+command.add_command(restore)
 
 
 @command.group()

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,21 @@ APPLICATION_ID = int.from_bytes(b"dolW", "big")
 BUSY_TIMEOUT_S = 2.0
 
 
+def is_damage(error: sqlite3.Error) -> bool:
+    """A full disk, a lock or a bad statement is always one of this error's subclasses."""
+    return type(error) is sqlite3.DatabaseError
+
+
+def damage_note(path: Path) -> Path:
+    return path.with_name(f"{path.name}.repair")
+
+
 class Database:
     """One writer at a time, and readers that never wait for it. Any thread may use it."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.is_damaged = False
         self._write_lock = threading.Lock()
         self._idle_readers: list[sqlite3.Connection] = []
         try:
@@ -63,7 +73,7 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One transaction, on disk when the block ends."""
-        with self._write_lock, self._writer:
+        with self.noting_damage(), self._write_lock, self._writer:
             yield self._writer
 
     def read(self, query: str, *values: Any) -> list[sqlite3.Row]:
@@ -72,11 +82,25 @@ class Database:
         except IndexError:
             reader = self._connect()
         try:
-            with closing(reader.execute(query, values)) as cursor:
+            with self.noting_damage(), closing(reader.execute(query, values)) as cursor:
                 return cursor.fetchall()
         finally:
             self._idle_readers.append(reader)
 
+    @contextmanager
+    def noting_damage(self) -> Iterator[None]:
+        """Leave word of a damaged page, so that the next start repairs the file."""
+        try:
+            yield
+        except sqlite3.Error as error:
+            if is_damage(error):
+                self.is_damaged = True
+                with suppress(OSError):
+                    damage_note(self.path).touch()
+            raise
+
     def close(self) -> None:
+        with self._write_lock, suppress(sqlite3.Error):  # even if another program has it open
+            self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         for connection in (*self._idle_readers, self._writer):
             connection.close()

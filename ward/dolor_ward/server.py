@@ -1,8 +1,10 @@
 """Serving the app."""
 
 import logging
+import signal
 import socket
 import ssl
+import threading
 from contextlib import suppress
 
 import uvicorn
@@ -48,5 +50,9 @@ class Server(uvicorn.Server):
 
     def serve_until_stopped(self) -> None:
         logging.getLogger(__name__).info("the ward is at %s", self._url)
+        if threading.current_thread() is threading.main_thread():
+            # Uvicorn raises the signal again once it has stopped. By default that would end the
+            # process before the database is closed.
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
         with self._listener, suppress(KeyboardInterrupt):
             self.run([self._listener])

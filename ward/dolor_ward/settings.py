@@ -20,10 +20,13 @@ BedId = Annotated[str, Meta(pattern=BED_ID_PATTERN)]
 class WardSettings(Settings, frozen=True):
     name: Name = "Ward"
     database: FilePath = "ward.db"
+    backup_folder: FilePath | None = None  # None: "backups", beside the database
+    backups_kept: Annotated[int, Meta(ge=0, le=100)] = 3  # one a day
     retention_days: Annotated[int, Meta(ge=1, le=3650)] = 30
     shift_hours: Annotated[int, Meta(ge=1, le=24)] = 12
     silent_after_s: Annotated[float, Meta(ge=2, le=60)] = 10
     reassess_after_min: Annotated[float, Meta(ge=1, le=480)] = 30
+    study_score_every_min: Annotated[float, Meta(ge=5, le=1440)] = 120  # in a silent study
 
 
 class ServerSettings(Settings, frozen=True):
@@ -31,8 +34,11 @@ class ServerSettings(Settings, frozen=True):
     port: Annotated[int, Meta(ge=1, le=65535)] = 8470
     cert_file: FilePath | None = None
     key_file: FilePath | None = None
+    metrics_from: tuple[str, ...] = ("127.0.0.0/8", "::1")  # addresses or networks
 
     def __post_init__(self) -> None:
+        for network in self.metrics_from:
+            ipaddress.ip_network(network)
         if bool(self.cert_file) != bool(self.key_file):
             raise ValueError("cert_file and key_file go together")
         if not (ipaddress.ip_address(self.host).is_loopback or self.cert_file):

@@ -1,0 +1,1 @@
+"""Keeping the database safe: backups, and repair after damage."""
