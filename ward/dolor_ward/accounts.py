@@ -68,8 +68,14 @@ class Accounts:
     def set_password(self, name: str, password: str) -> None:
         self._change(name, "UPDATE users SET password_hash = ?", self._hash(password))
 
+    def role_of(self, name: str) -> Role:
+        if rows := self._database.read("SELECT role FROM users WHERE name = ?", name):
+            return rows[0]["role"]
+        raise InputError(f"There is no user {name!r}.")
+
     def set_role(self, name: str, role: Role) -> None:
-        self._change(name, "UPDATE users SET role = ?", role)
+        if role != self.role_of(name):  # or saving no change would sign a wall screen out
+            self._change(name, "UPDATE users SET role = ?", role)
 
     def remove(self, name: str) -> None:
         self._change(name, "DELETE FROM users")

@@ -67,7 +67,7 @@ STORIES = (
 
 
 def run_ward_demo(
-    seconds: float | None = None, port: int = 8470, beds: int = 12, open_browser: bool = True
+    seconds: float | None = None, port: int | None = None, beds: int = 12, open_browser: bool = True
 ) -> None:
     """Serve until interrupted, or for `seconds` of the patients' time. Nothing is kept."""
     for name in ("dolor.device.bed", "dolor_ward"):  # the page says it all
@@ -76,8 +76,9 @@ def run_ward_demo(
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         mqtt = stack.enter_context(embedded_broker())
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        settings = WardSettings(name="Simulated ward"), ServerSettings(port=port)
-        link = stack.enter_context(_serving(WardConfig(*settings, mqtt, names), folder))
+        ward = WardSettings(name="Simulated ward", backups_kept=0)
+        server = ServerSettings(port=port) if port else ServerSettings()
+        link = stack.enter_context(_serving(WardConfig(ward, server, mqtt, names), folder))
         if open_browser:
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
         bundle = load_bundle()

@@ -15,7 +15,9 @@ from starlette.staticfiles import StaticFiles
 
 from dolor.core.errors import InputError
 from dolor_ward.accounts import Accounts
-from dolor_ward.station import Station
+from dolor_ward.outages import Outages
+from dolor_ward.station import Station, now
+from dolor_ward.storage.backups import Backups
 from dolor_ward.web import actions, pages, people
 from dolor_ward.web.guard import STATIC_FOLDER, STATIC_URL, Guard, signed_in
 from dolor_ward.web.live import Live
@@ -27,7 +29,7 @@ def make_app(station: Station) -> Starlette:
         routes=[
             Mount(STATIC_URL, StaticFiles(directory=STATIC_FOLDER)),
             Route("/sign-in", people.sign_in, methods=["GET", "POST"]),
-            Route("/sign-out", signed_in("viewer", people.sign_out), methods=post),
+            Route("/sign-out", people.sign_out, methods=post),
             Route("/", signed_in("viewer", pages.board)),
             Route("/live", signed_in("viewer", pages.live)),
             Route("/handover", signed_in("viewer", pages.handover)),
@@ -49,13 +51,15 @@ def make_app(station: Station) -> Starlette:
     )
     app.state.station = station
     app.state.accounts = Accounts(station.database)
+    app.state.outages = Outages(station, now())
+    app.state.backups = Backups(station.database, station.config.ward)
     return app
 
 
 @asynccontextmanager
 async def _lifespan(app: Starlette) -> AsyncIterator[None]:
     app.state.live = Live(app.state.station)
-    with app.state.station:
+    with app.state.station, app.state.backups:
         drawing = asyncio.create_task(app.state.live.run())
         yield
         drawing.cancel()

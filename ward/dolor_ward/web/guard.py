@@ -1,4 +1,4 @@
-"""Who may do what. Every route but signing in and static files goes through `signed_in`."""
+"""Who may do what. Whatever tells of a patient or changes anything goes through `signed_in`."""
 
 import inspect
 import ipaddress
@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlencode
 
 import jinja2
 import msgspec
@@ -145,7 +145,9 @@ def signed_in(
         user = request.app.state.accounts.user_of(session_token(request))
         posting = request.method == "POST"
         if user is None and not posting:
-            return RedirectResponse("/sign-in", 303)
+            asked = f"{request.url.path}?{request.url.query}".removesuffix("?")
+            query = "" if asked == "/" else f"?{urlencode({'next': asked}, safe='/')}"
+            return RedirectResponse(f"/sign-in{query}", 303)
         if user is None:
             raise HTTPException(401, "You have been signed out. Nothing was changed.")
         token = request.headers.get("x-form-token", "")
