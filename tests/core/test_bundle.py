@@ -82,7 +82,7 @@ def test_a_bundle_that_could_not_load_is_not_saved(tmp_path):
 
 
 def test_loading_imports_nothing_heavy():
-    script = "import sys, dolor.bundle as b; b.load_bundle(); print(*sys.modules)"
+    script = "import sys, dolor.core.bundle.codec as b; b.load_bundle(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"cv2", "nacl", "ai_edge_litert", "scipy"} & set(loaded)
 

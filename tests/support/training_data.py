@@ -37,14 +37,21 @@ def write_labels(folder: Path, rows: Iterable[Sequence]) -> Path:
 
 
 def write_features(
-    folder: Path, shifts: Sequence[float], sensors: Sequence[Sensor], seed: int
+    folder: Path,
+    shifts: Sequence[float],
+    sensors: Sequence[Sensor],
+    seed: int,
+    unrelated: Sequence[Sensor] = (),
 ) -> None:
     """Store a window a second: a person's own offsets, noise, and a shift of every feature."""
     generator = np.random.default_rng(seed)
     offsets = {sensor: generator.normal(10, 3, len(FEATURE_NAMES[sensor])) for sensor in sensors}
     writer = RecordingWriter(folder, video=False)
     for second, shift in enumerate(shifts, 1):
-        readings = {s: Reading(generator.normal(own + shift, 1)) for s, own in offsets.items()}
+        readings = {
+            s: Reading(generator.normal(own + shift * (s not in unrelated), 1))
+            for s, own in offsets.items()
+        }
         writer.add_window(Window(float(second), readings))
     writer.close()
 
@@ -55,6 +62,7 @@ def episodes_set(
     sensors: Sequence[Sensor] = ("ecg",),
     effect: float = 4.0,
     episodes: int = 3,
+    unrelated: Sequence[Sensor] = (),
 ) -> Path:
     """Rest and pain in turn, with pain moving the features by `effect` standard deviations."""
     rows = []
@@ -65,7 +73,7 @@ def episodes_set(
             shifts += [0.0] * REST_S + [effect] * HOLD_S
             rows.append((name, name, start + 20, start + REST_S, "none", 0, "neutral"))
             rows.append((name, name, start + REST_S, len(shifts), "pain", 1, "pain"))
-        write_features(folder / name, shifts + [0.0] * 40, sensors, person)
+        write_features(folder / name, shifts + [0.0] * 40, sensors, person, unrelated)
     return write_labels(folder, rows)
 
 

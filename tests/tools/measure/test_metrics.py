@@ -96,7 +96,25 @@ def test_a_face_may_alert_on_a_smaller_catch_but_not_on_luck():
 
 def test_no_false_alert_leaves_an_interval_up_to_the_bound():
     rate = alert_figures([Tally(person, 1.5, 0, (), False) for person in "ab"])
-    assert rate["false_alerts_per_hour"] == pytest.approx({"value": 0, "low": 0, "high": 1}, 0.01)
+    expected = {"value": 0, "low": 0, "high": 3.689 / 3}
+    assert rate["false_alerts_per_hour"] == pytest.approx(expected, 0.01)
+
+
+@pytest.mark.parametrize(("caught", "count"), [(3, 3), (0, 3), (1, 1), (2, 3), (17, 20)])
+def test_one_episode_a_person_gives_the_exact_binomial_interval(caught, count):
+    delays_s = [10.0] * caught + [np.nan] * (count - caught)
+    tallies = [Tally(str(person), 1, 0, (s,), False) for person, s in enumerate(delays_s)]
+    figure = alert_figures(tallies)["episodes_caught"]
+    exact = stats.binomtest(caught, count).proportion_ci()
+    assert (figure["low"], figure["high"]) == pytest.approx(exact, abs=0.015)
+
+
+def test_a_few_people_who_agree_do_not_make_a_figure_certain():
+    figures = alert_figures([Tally(person, 1, 0, (10.0,) * 20, False) for person in "abc"])
+    assert figures["episodes_caught"]["low"] < 0.5
+    assert figures["median_delay_s"] == {"value": 10, "low": None, "high": None}
+    pain = np.arange(60) % 2
+    assert metrics.auc_over_people(np.arange(60) % 3, pain, pain)["low"] < 0.5
 
 
 def test_correlation_agrees_with_scipy():

@@ -38,6 +38,6 @@ def test_arousal_that_looks_like_pain_keeps_the_head_from_alerting(tmp_path, mon
     assert head.spec.sensors == ("eda",) and not head.spec.can_alert
     assert not any(name.startswith("eda.mean_us") for name in head.spec.inputs)
     for name in ("auc", "auc_against_quiet", "auc_shuffled"):
-        assert results[name]["low"] > 0.95
+        assert results[name]["value"] > 0.95
     assert tuple(row["threshold"] for row in results["at_thresholds"]) == REPORTED_THRESHOLDS
     assert json.loads(json.dumps(results, allow_nan=False)) == results

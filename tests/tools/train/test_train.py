@@ -57,11 +57,11 @@ def test_files_that_are_pain_throughout_borrow_a_baseline(tmp_path, quick, first
     assert (results["episodes_caught"]["value"], results["false_alerts"]) == (1, 0)
 
 
-def test_every_subset_gets_a_head_which_catches_new_people(tmp_path, quick):
+def test_each_sensor_gets_a_head_which_catches_new_people(tmp_path, quick):
     out = tmp_path / "model.dolor"
     data = episodes_set(tmp_path / "data", people=4, sensors=("ecg", "emg"))
     tools_json("train", data, "--out", out, "--without", "p2", "--without", "p3", *quick)
-    assert [head.spec.name for head in load_bundle(out).heads] == ["ecg+emg", "ecg", "emg"]
+    assert [head.spec.name for head in load_bundle(out).heads] == ["ecg", "emg"]  # each is perfect
     results = tools_json(
         "evaluate", data, "--bundle", out, "--without", "p0", "--without", "p1", *quick
     )
@@ -72,6 +72,7 @@ def test_every_subset_gets_a_head_which_catches_new_people(tmp_path, quick):
         3 / results["pain_free_hours"], 0.01
     )
     assert results["time_assessed"]["value"] == pytest.approx(256 / 280)
+    assert results["episodes_caught"]["low"] < 0.5
 
 
 def test_a_face_gets_a_kernel_machine_which_catches_a_new_person(tmp_path, quick):

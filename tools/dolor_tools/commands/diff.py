@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from dolor.core.bundle.codec import load_bundle
+from dolor.core.bundle.layers import load_as_run
 from dolor_tools.fleet.contents import describe_bundle, flatten, is_headline, printable
 
 MAX_NAMES_LISTED = 4
@@ -18,10 +20,13 @@ _ABSENT = "(absent)"
 @click.argument("new", required=False, type=click.Path(path_type=Path))
 @click.option("--json", "as_json", is_flag=True, help="Print each change's old and new value.")
 def command(old: Path, new: Path | None, as_json: bool) -> None:
-    """Show what changed from OLD to NEW. One bundle is compared with the packaged default."""
-    before, after = (
-        dict(flatten(describe_bundle(p))) for p in ((old, new) if new else (None, old))
-    )
+    """Show what changed from OLD to NEW. One bundle is compared with the packaged default.
+
+    A partial bundle is shown as a bed runs it: NEW over OLD, and OLD over the packaged default.
+    """
+    first, second = (old, new) if new else (None, old)
+    before = dict(flatten(describe_bundle(first, load_bundle())))
+    after = dict(flatten(describe_bundle(second, load_as_run(first))))
     changes = {
         name: (before.get(name, _ABSENT), after.get(name, _ABSENT))
         for name in before | after

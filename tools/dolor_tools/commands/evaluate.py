@@ -10,7 +10,9 @@ from typing import Any
 
 import click
 
-from dolor.core.bundle.codec import load_bundle
+from dolor.core.bundle.codec import Bundle, load_bundle
+from dolor.core.bundle.layers import load_as_run
+from dolor.core.errors import InputError
 from dolor.core.settings import VisionSettings
 from dolor.core.vision.records import FaceModel
 from dolor.files import write_atomically
@@ -18,13 +20,21 @@ from dolor_tools.commands import options
 from dolor_tools.data.corpus import extract_corpus
 from dolor_tools.data.examples import Examples, gather_examples
 from dolor_tools.data.importers import Dataset, Stretch
+from dolor_tools.data.people import training_people
 from dolor_tools.evaluate.classifiers import compare_classifiers, histogram_calls
 from dolor_tools.evaluate.left_out import leave_each_out
+from dolor_tools.evaluate.pairs import (
+    PREDICTION_COLUMNS,
+    RIVAL_COLUMNS,
+    paired_gain,
+    prediction_rows,
+)
 from dolor_tools.evaluate.summary import FORMAT_VERSION, summarise
 from dolor_tools.evaluate.werner import werner_tables
-from dolor_tools.measure.live import run_live
+from dolor_tools.measure.live import PersonResult, run_live
 from dolor_tools.measure.tables import evaluation_tables
 from dolor_tools.train.search import trainable_sets
+from dolor_ward.exports import csv_chunks
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +43,16 @@ SHIPPED = "default"
 
 @click.command()
 @click.argument("folder", metavar="DATASET", type=options.PATH)
-@click.option("--bundle", "path", metavar="BUNDLE", help=f'A bundle to measure, or "{SHIPPED}".')
+@click.option(
+    "--bundle",
+    "paths",
+    metavar="BUNDLE",
+    multiple=True,
+    help=f'A bundle to measure, or "{SHIPPED}".',
+)
+@click.option("--against", metavar="BUNDLE", help="Compare with this one, such as the beds' own.")
+@click.option("--unseen", is_flag=True, help="Leave out the people who trained either bundle.")
+@click.option("--predictions", type=options.PATH, help="Write each labelled window's score as CSV.")
 @click.option("--tables", is_flag=True, help="Add Werner's Tables I and II.")
 @click.option(
     "--repeats",
@@ -48,7 +67,10 @@ SHIPPED = "default"
 @options.shared
 def command(
     folder: Path,
-    path: str | None,
+    paths: tuple[str, ...],
+    against: str | None,
+    unseen: bool,
+    predictions: Path | None,
     tables: bool,
     repeats: int,
     compare: bool,
@@ -59,22 +81,38 @@ def command(
     """Measure a bundle through the live pipeline or, without one, train and leave each person out.
 
     A data set that lacks either pain or no-pain labels is measured with the shipped bundle.
+    A partial bundle is laid over the one named by --against, or else the shipped one.
     """
     job = options.SharedOptions(**shared)
-    if report:
-        options.check_writable(report)
+    if len(paths) > 1:
+        raise InputError("--bundle: name one, and the other with --against")
+    path = paths[0] if paths else None
+    for file in filter(None, (report, predictions)):
+        options.check_writable(file)
     (dataset,) = options.load_datasets([folder], job.without)
     if shuffle_labels:
         dataset = _shuffled(dataset)
     if path is None and not {"pain", "none"} <= {row.label for row in dataset.rows}:
         log.info("%s has one class only, so the shipped bundle is measured", folder)
         path = SHIPPED
-    bundle = load_bundle(None if path in (None, SHIPPED) else Path(str(path)))
-    face_model = bundle.face_model or load_bundle().face_model
-    seen = path is not None and dataset.name in {d.name for d in bundle.manifest.training_data}
+    rival = _load(against) if against else None
+    bundle = _load(path, rival)
+    face_model = bundle.face_model
+    seen = training_people(bundle.manifest, dataset) if path else {}
+    seen_by_rival = training_people(rival.manifest, dataset) if rival else {}
+    if (known := seen | seen_by_rival) and unseen:
+        dataset = replace(dataset, rows=tuple(r for r in dataset.rows if r.subject not in known))
+        if not dataset.rows:
+            raise InputError(
+                f"{folder}: all of its people trained the model, so --unseen leaves none"
+            )
+        seen, seen_by_rival = {}, {}
+    elif known:
+        log.warning("%d of these people trained a model measured; --unseen drops them", len(known))
 
     extras: dict[str, Any] = {}
     curves: dict = {}
+    theirs: list[PersonResult] = []
     with job.workers():
         corpus = extract_corpus([dataset], face_model, cache=job.cache)
         if path is None or tables or compare:
@@ -84,8 +122,16 @@ def command(
             method = f"trained with --kind {job.kind}, each person left out"
             outcomes = leave_each_out(corpus, examples, job.kind, job.goals, str(folder))
         else:
-            method = bundle.label + ", which was trained on a data set of this name" * seen
+            method = bundle.label + f", which {len(seen)} of these people trained" * bool(seen)
             outcomes = run_live(corpus, bundle)
+        if rival:
+            theirs = run_live(extract_corpus([dataset], rival.face_model, cache=job.cache), rival)
+            extras["against"] = {
+                "model": rival.label,
+                "training_people": seen_by_rival,
+                **summarise(theirs, trained_on=seen_by_rival),
+                **paired_gain(outcomes, theirs),
+            }
         if compare:
             extras["classifiers"], curves = compare_classifiers(examples, widest)
             if "face" in widest:
@@ -99,9 +145,13 @@ def command(
         "dataset": dataset.name,
         "licence": dataset.licence,
         "method": method + ", labels shuffled" * shuffle_labels,
+        "model": bundle.label if path else "cross-validated",
+        "training_people": seen,
         "unreadable": corpus.unreadable,
         **summarise(
-            outcomes, {r.subject for r in dataset.rows if r.extra.get("low_responder") == "yes"}
+            outcomes,
+            {r.subject for r in dataset.rows if r.extra.get("low_responder") == "yes"},
+            seen,
         ),
         **extras,
     }
@@ -109,11 +159,21 @@ def command(
         click.echo(json.dumps(results, allow_nan=False))
     else:
         click.echo("\n\n".join(table.text() for table in evaluation_tables(results)))
+    if predictions:
+        columns = PREDICTION_COLUMNS + RIVAL_COLUMNS * bool(theirs)
+        write_atomically(
+            predictions, b"".join(csv_chunks(columns, prediction_rows(outcomes, theirs)))
+        )
     if report:
         from dolor_tools.evaluate.report import render_report
 
         write_atomically(report, render_report(results, outcomes, curves).encode())
         log.info("wrote %s", report)
+
+
+def _load(name: str | None, running: Bundle | None = None) -> Bundle:
+    bundle = load_as_run(None if name in (None, SHIPPED) else Path(str(name)), running)
+    return replace(bundle, face_model=bundle.face_model or load_bundle().face_model)
 
 
 def _median_smoothed(dataset: Dataset, face_model: FaceModel, cache: Path) -> Examples | None:

@@ -11,7 +11,7 @@ from typing import Any
 import click
 import msgspec
 
-from dolor.core.bundle.codec import load_bundle
+from dolor.core.bundle.layers import load_as_run
 from dolor.core.bundle.manifest import TrainingData
 from dolor.core.commands import STAY_PATTERN
 from dolor.core.errors import InputError
@@ -72,7 +72,7 @@ def command(
     if not re.match(STAY_PATTERN, stay):
         raise InputError(f"{stay[:80]!r} is not the id of a stay; `fleet --json` shows each bed's")
     dataset = replace(dataset, rows=tuple(replace(row, subject=_ANONYMOUS) for row in dataset.rows))
-    generic, goals = load_bundle(generic_path), Goals()
+    generic, goals = load_as_run(generic_path), Goals()
     # Not the usual cache: nothing of the patient's is left behind.
     with tempfile.TemporaryDirectory() as cache:
         corpus = extract_corpus([dataset], generic.face_model, cache=Path(cache))

@@ -9,13 +9,14 @@ from typing import Any, get_args
 import click
 
 from dolor.core.bundle.codec import Bundle, Manifest, load_bundle
-from dolor.core.bundle.manifest import TrainingData
+from dolor.core.bundle.manifest import TRAINED_ON, TrainingData
 from dolor.core.errors import InputError
 from dolor.core.profiles import ProfileName
 from dolor_tools.commands import options
 from dolor_tools.data.corpus import extract_corpus
 from dolor_tools.data.examples import gather_examples
-from dolor_tools.train.card import heads_table, held_out_results, model_card
+from dolor_tools.data.people import describe_people
+from dolor_tools.train.card import held_out_results, model_card, training_tables
 from dolor_tools.train.heads import fit_heads, tune
 from dolor_tools.train.save import save_bundle
 from dolor_tools.train.search import choose_recipes, trainable_sets
@@ -76,6 +77,7 @@ def command(
         # Without it a patient who arrives in pain would have that face learned as calm.
         heads += tuple(head for head in shipped.heads if head.spec.role == "arrival")
         borrowed += " So is the check that a baseline does not itself look like pain."
+    results = held_out_results(tuning, job.goals)
     manifest = Manifest(
         name,
         version or shipped.manifest.version + 1,
@@ -83,7 +85,7 @@ def command(
         populations,
         tuning.joint_thresholds,
         tuple(TrainingData(dataset.name, dataset.licence) for dataset in datasets),
-        held_out_results(tuning, job.goals),
+        {**results, TRAINED_ON: describe_people(datasets)},
         partial=partial,
     )
     card = model_card(manifest, len(corpus.unreadable), borrowed if face_model else "")
@@ -92,7 +94,7 @@ def command(
     if not (partial or any(head.spec.can_alert for head in heads)):
         log.warning("it scores but cannot alert, so a bed takes it only if trained with --partial")
     if job.as_json:
-        summary = {"bundle": str(out), "unreadable": corpus.unreadable, **manifest.results}
+        summary = {"bundle": str(out), "unreadable": corpus.unreadable, **results}
         click.echo(json.dumps({"type": "training", **summary}, allow_nan=False))
     else:
-        click.echo(heads_table(manifest.results).text())
+        click.echo("\n\n".join(table.text() for table in training_tables(results)))

@@ -82,7 +82,7 @@ def _people(results: dict[str, Any]) -> Figure:
 def _importance(importance: dict[str, float]) -> Figure:
     figure, axes = _axes(9.4, 1 + 0.2 * len(importance))
     axes.barh(list(importance)[::-1], list(importance.values())[::-1], color=BLUE)
-    axes.set(xlabel="Share of all movement of the score, over labelled windows")
+    axes.set(xlabel="Share of the gap between pain and no-pain scores, on people left out")
     axes.margins(y=0.01)
     return figure
 

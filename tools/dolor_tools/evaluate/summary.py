@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from dolor_tools.data.examples import binned_levels
 from dolor_tools.measure import metrics
 from dolor_tools.measure.episodes import alert_figures, at_thresholds
+from dolor_tools.measure.importance import importance_figures
 from dolor_tools.measure.live import PersonResult
 
 FORMAT_VERSION = 1
-MOST_IMPORTANT = 20
 
 
 def all_labels(outcomes: Sequence[PersonResult]) -> NDArray:
@@ -33,7 +33,9 @@ def window_figures_of(labels: NDArray) -> dict[str, metrics.Figure]:
 
 
 def summarise(
-    outcomes: Sequence[PersonResult], low_responders: Collection[str] = ()
+    outcomes: Sequence[PersonResult],
+    low_responders: Collection[str] = (),
+    trained_on: Collection[str] = (),
 ) -> dict[str, Any]:
     labels = scored_labels(outcomes)
     pain, scores = labels["level"] > 0, labels["score"]
@@ -44,15 +46,14 @@ def summarise(
     )
     lines = [line for outcome in outcomes for line in outcome.score_timelines()]
     reasons: Counter[str] = sum((outcome.reasons for outcome in outcomes), Counter())
-    influence: Counter[str] = sum((outcome.influence for outcome in outcomes), Counter())
     return {
         "people": len(outcomes),
         "labelled_windows": sum(len(outcome.labels) for outcome in outcomes),
         "scored_pain_windows": int(pain.sum()),
         "scored_no_pain_windows": int((~pain).sum()),
         **window_figures_of(labels),
-        "time_assessed": metrics.ratio_over_people(names, scored, windows),
-        "time_able_to_alert": metrics.ratio_over_people(names, able, windows),
+        "time_assessed": metrics.share_over_people(names, scored, windows),
+        "time_able_to_alert": metrics.share_over_people(names, able, windows),
         **alert_figures([tally for outcome in outcomes for tally in outcome.tallies()]),
         "not_assessed": {reason: count / sum(windows) for reason, count in reasons.most_common()},
         "at_thresholds": at_thresholds(lines, pain, scores),
@@ -61,10 +62,9 @@ def summarise(
         "intensity": _intensity(labels),
         "by_expression": _by_expression(labels),
         "by_person": [_of_person(outcome) for outcome in outcomes],
-        "importance": {
-            name: float(push / influence.total())
-            for name, push in influence.most_common(MOST_IMPORTANT)
-        },
+        **importance_figures(
+            {o.person: o.influence for o in outcomes if o.person not in trained_on}
+        ),
     }
 
 

@@ -9,21 +9,27 @@ from typing import Any
 import msgspec
 
 from dolor.core.bundle import archive, signing
-from dolor.core.bundle.codec import as_input_error, decode_bundle
+from dolor.core.bundle.codec import Bundle, as_input_error, decode_bundle
+from dolor.core.bundle.layers import lay_over
 from dolor.core.bundle.trailer import read_trailer
 from dolor.core.heads.head import Head
 from dolor_models import DEFAULT_BUNDLE
 
 
-def describe_bundle(path: Path | None) -> dict[str, Any]:
+def describe_bundle(path: Path | None, running: Bundle | None = None) -> dict[str, Any]:
+    """A partial bundle is described as laid over `running`, if that is given."""
     path = path or DEFAULT_BUNDLE
     content = archive.read_file(path)
     with as_input_error(path):
         trailer = read_trailer(content)
         key = trailer and signing.check_signature(content, {trailer.public_key})
         bundle = decode_bundle(content)
+        partial = bundle.manifest.partial
+        if partial and running:
+            bundle = lay_over(running, bundle)
     return {
         **msgspec.json.decode(msgspec.json.encode(bundle.manifest)),
+        "partial": partial,
         "digest": signing.digest_of(content),
         "bytes": len(content),
         "signed_by": key,

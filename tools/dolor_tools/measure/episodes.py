@@ -12,11 +12,14 @@ from dolor.core.records import HOP_S, WINDOW_S, Floats
 from dolor_tools.data.corpus import Labelled
 from dolor_tools.data.examples import Flags
 from dolor_tools.measure.metrics import (
+    FEW_PEOPLE,
     finite,
     over_people,
+    poisson_interval,
     poisson_upper_bound,
     ratio_over_people,
     share,
+    share_over_people,
 )
 from dolor_tools.measure.policy import follow
 
@@ -128,13 +131,18 @@ def alert_figures(tallies: Sequence[Tally]) -> dict[str, Any]:
 
     rate = ratio_over_people(people, false_alerts, hours)
     bound = poisson_upper_bound(sum(false_alerts), sum(hours))
-    if rate["high"] is not None and bound is not None:
-        # Resampling people cannot allow for an alert that none of them raised.
-        rate["high"] = max(rate["high"], bound)
+    if bound is not None:
+        # Resampling people cannot allow for the luck in a small count.
+        low, high = poisson_interval(sum(false_alerts), sum(hours))
+        rate["low"] = low if rate["low"] is None else min(rate["low"], low)
+        rate["high"] = max(rate["high"] or 0, high)
+    delay_s = over_people(sufferers[caught], median_delay_s)
+    if len(set(sufferers[caught])) < FEW_PEOPLE:
+        delay_s["low"] = delay_s["high"] = None
     return {
         "episodes": len(delays_s),
-        "episodes_caught": ratio_over_people(sufferers, caught),
-        "median_delay_s": over_people(sufferers[caught], median_delay_s),
+        "episodes_caught": share_over_people(sufferers, caught),
+        "median_delay_s": delay_s,
         "pain_free_hours": sum(hours),
         "pain_free_hours_from_clips": sum(t.pain_free_hours for t in tallies if t.joined),
         "false_alerts": sum(false_alerts),

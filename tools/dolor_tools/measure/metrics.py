@@ -11,6 +11,8 @@ from scipy.special import gammaincinv
 from dolor.core.records import Floats
 
 RESAMPLES = 1000
+SHARE_RESAMPLES = 10_000
+FEW_PEOPLE = 6  # fewer cannot bound even their median at 95%
 PERMUTATIONS = 50_000
 
 
@@ -37,13 +39,25 @@ def share(flags: NDArray[np.bool_]) -> float:
     return _ratio(flags.sum(), len(flags))
 
 
+def poisson_interval(count: int, hours: float) -> tuple[float, float]:
+    """Return Garwood's exact 95% interval for a rate an hour."""
+    low = float(gammaincinv(count, 0.025)) if count else 0.0
+    return low / hours, float(gammaincinv(count + 1, 0.975)) / hours
+
+
 def poisson_upper_bound(count: int, hours: float) -> float | None:
     """Return the one-sided 95% bound on a rate an hour: 3 / hours when none was seen."""
     return float(gammaincinv(count + 1, 0.95)) / hours if hours > 0 else None
 
 
-def over_people(people: ArrayLike, statistic: Callable[[Floats], float]) -> Figure:
-    """Bootstrap a statistic that takes a weight for each row. `people` names each row's person."""
+def over_people(
+    people: ArrayLike, statistic: Callable[[Floats], float], bounded: bool = False
+) -> Figure:
+    """Bootstrap a statistic that takes a weight for each row. `people` names each row's person.
+
+    Resampling a few people, or people who all agree, finds too little spread. A statistic that is
+    `bounded` by 0 and 1 then gets the wider interval of a share.
+    """
     names, person = np.unique(np.asarray(people), return_inverse=True)
     count = len(names)
     figure = Figure(value=finite(statistic(np.ones(len(person)))), low=None, high=None)
@@ -51,12 +65,41 @@ def over_people(people: ArrayLike, statistic: Callable[[Floats], float]) -> Figu
         draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
         values = [statistic(draw[person].astype(float)) for draw in draws]
         figure["low"], figure["high"] = map(finite, np.nanpercentile(values, [2.5, 97.5]))
+        if bounded and (count < FEW_PEOPLE or figure["low"] == figure["high"]):
+            figure["low"], figure["high"] = _with_one_more(np.array(values), count)
     return figure
+
+
+def share_over_people(people: ArrayLike, hits: ArrayLike, trials: ArrayLike = 1.0) -> Figure:
+    """Return the share of trials that were hits. Three of three reads 29% to 100%.
+
+    This is Clopper and Pearson's interval if each person has one trial. With more, a person's
+    trials count together (Rubin's Bayesian bootstrap, doi:10.1214/aos/1176345338).
+    """
+    person = np.unique(np.asarray(people), return_inverse=True)[1]
+    top, bottom = (
+        np.bincount(person, np.broadcast_to(np.asarray(each, float), len(person)))
+        for each in (hits, trials)
+    )
+    top, bottom = top[bottom > 0], bottom[bottom > 0]
+    figure = Figure(value=finite(_ratio(top.sum(), bottom.sum())), low=None, high=None)
+    if len(top):
+        weights = np.random.default_rng(0).exponential(size=(SHARE_RESAMPLES, len(top)))
+        figure["low"], figure["high"] = _with_one_more(weights @ top / (weights @ bottom), len(top))
+    return figure
+
+
+def _with_one_more(values: Floats, count: int) -> tuple[float, float]:
+    """Return the interval that allows for one more person, who would score 0 or else 1."""
+    weight = np.random.default_rng(1).beta(1, count, len(values))
+    rest = (1 - weight) * values
+    low, high = np.nanpercentile(rest, 2.5), np.nanpercentile(rest + weight, 97.5)
+    return float(low), min(round(float(high), 12), 1.0)
 
 
 def auc_over_people(people: ArrayLike, pain: ArrayLike, scores: ArrayLike) -> Figure:
     is_pain, ranks = np.asarray(pain, bool), _ranks(scores)
-    return over_people(people, lambda weights: _weighted_auc(is_pain, ranks, weights))
+    return over_people(people, lambda weights: _weighted_auc(is_pain, ranks, weights), bounded=True)
 
 
 def auc_gain(groups: ArrayLike, pain: ArrayLike, scores: ArrayLike, rival: ArrayLike) -> Figure:
@@ -69,6 +112,8 @@ def auc_gain(groups: ArrayLike, pain: ArrayLike, scores: ArrayLike, rival: Array
 
 def ratio_over_people(people: ArrayLike, top: ArrayLike, bottom: ArrayLike = 1.0) -> Figure:
     """Return the sum of `top` over the sum of `bottom`: by default the mean of `top`."""
+    if np.asarray(top).dtype == bool:
+        return share_over_people(people, top, bottom)
     above, below = np.broadcast_arrays(np.asarray(top, float), np.asarray(bottom, float))
     return over_people(people, lambda weights: _ratio(weights @ above, weights @ below))
 
@@ -78,7 +123,7 @@ def balanced_accuracy_over_people(people: ArrayLike, pain: ArrayLike, called: Ar
     right = np.asarray(called, bool) == is_pain
     classes = np.array([is_pain, ~is_pain], float)
     hits = classes * right
-    return over_people(people, lambda w: sum(map(_ratio, hits @ w, classes @ w)) / 2)
+    return over_people(people, lambda w: sum(map(_ratio, hits @ w, classes @ w)) / 2, bounded=True)
 
 
 def correlation_over_people(people: ArrayLike, first: Floats, second: Floats) -> Figure:
@@ -96,8 +141,8 @@ def window_figures(
     return {
         "auc": auc_over_people(people, pain, scores),
         "balanced_accuracy": balanced_accuracy_over_people(people, pain, scores >= 0.5),
-        "hit_rate": ratio_over_people(people, called & pain, pain),
-        "false_acceptance": ratio_over_people(people, called & ~pain, ~pain),
+        "hit_rate": share_over_people(people, called & pain, pain),
+        "false_acceptance": share_over_people(people, called & ~pain, ~pain),
     }
 
 

@@ -91,6 +91,17 @@ def evaluation_tables(results: Results) -> Iterator[Table]:
         ],
         "These sensors could never alert, so the lack of false alerts proves nothing." * silent,
     )
+    if results["training_people"]:
+        yield Table(
+            "People who trained the model",
+            ["Person", "Known by"],
+            list(results["training_people"].items()),
+            "A model flatters those it learned from. Leave them out with --without, or --unseen.",
+        )
+    if "against" in results:
+        yield _against_table(results)
+    if results["by_sensor"]:
+        yield _sensors_table(results["by_sensor"])
     if results["unreadable"]:
         yield Table("Left out", ["Recording and cause"], [[text] for text in results["unreadable"]])
     if results["not_assessed"]:
@@ -125,6 +136,36 @@ def evaluation_tables(results: Results) -> Iterator[Table]:
         )
     if "werner" in results:
         yield from _werner_tables(results["werner"])
+
+
+def _against_table(results: Results) -> Table:
+    rival = results["against"]
+    gain = rival["auc_gain"]
+    verdict = "Neither is shown to rank pain better"
+    if (gain["low"] or 0) > 0 or (gain["high"] or 0) < 0:
+        verdict = f"{(results if gain['low'] > 0 else rival)['model']} ranks pain better"
+    return Table(
+        "Both models, on the same people",
+        ["Measure", results["model"], rival["model"]],
+        [
+            (*own, theirs)
+            for own, (_, theirs) in zip(figure_rows(results), figure_rows(rival), strict=True)
+        ],
+        f"{verdict}: the AUC gain is {interval(gain, '+.3f')}, over the "
+        f"{rival['shared_windows']} windows that both scored.",
+    )
+
+
+def _sensors_table(rows: Sequence[Results]) -> Table:
+    lines = [
+        (
+            *(row["sensor"], f"{row['share']:.0%}", interval(row["auc_alone"], ".3f")),
+            interval(row["auc_lost_without"], "+.3f"),
+        )
+        for row in rows
+    ]
+    header = ["Sensor", "Share of importance", "AUC alone", "AUC lost without it"]
+    return Table("Each sensor, on people who did not train the model", header, lines)
 
 
 def people_table(results: Results) -> Table:

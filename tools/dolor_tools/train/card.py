@@ -49,6 +49,7 @@ def held_out_results(tuning: Tuning, goals: Goals) -> dict[str, Any]:
         "goal_false_alerts_per_hour": goals.false_alerts_per_hour,
         "goal_false_acceptance": goals.false_acceptance,
         "heads": heads,
+        "wider_heads": tuning.wider,
     }
 
 
@@ -74,6 +75,27 @@ def heads_table(results: dict[str, Any]) -> Table:
         for name, head in results["heads"].items()
     ]
     return Table(results["method"].capitalize(), header, rows, "\n".join(_verdicts(results)))
+
+
+def wider_table(results: dict[str, Any]) -> Table:
+    rows = [
+        (
+            *(name, " and ".join(row["against"]), interval(row["auc_gain"], "+.3f")),
+            f"{row['hit_rate']:.1%} against {row['narrower_hit_rate']:.1%}",
+            "yes" if row["kept"] else "no",
+        )
+        for name, row in results["wider_heads"].items()
+    ]
+    return Table(
+        "Heads on several sensors, on people left out",
+        ["Head", "Best narrower choice", "AUC gain", "Hit rate", "Kept"],
+        rows,
+        "One is kept only if it finds no less pain, and its gain is clear.",
+    )
+
+
+def training_tables(results: dict[str, Any]) -> list[Table]:
+    return [table for table in (heads_table(results), wider_table(results)) if table.rows]
 
 
 def _verdicts(results: dict[str, Any]) -> list[str]:
@@ -118,7 +140,7 @@ def model_card(manifest: Manifest, unreadable: int, borrowed: str = "") -> str:
             f"Recordings left out as unreadable: {unreadable}. "
             "The data's licence may restrict how this model is used and shared. " + borrowed,
         ).markdown(),
-        heads_table(results).markdown(),
+        *(table.markdown() for table in training_tables(results)),
         "Settings, calibration and thresholds were chosen on these same folds, so the figures lean "
         "a little high. `dolor-tools evaluate` keeps every choice from the person scored. Neither "
         "says anything about people, sensors or kinds of pain that the data lacks.",

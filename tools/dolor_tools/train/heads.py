@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -23,6 +24,7 @@ from dolor_tools.measure.left_out import in_row_order, leave_out
 from dolor_tools.train.recipes import Recipe, fit_head, fit_without
 from dolor_tools.train.search import deal_folds, subsets
 from dolor_tools.train.thresholds import Goals, calibrate, choose_threshold
+from dolor_tools.train.wider import Team, judge_wider_heads
 
 FoldHeads = dict[int, list[Head | None]]  # for each fold left out, a head for each recipe
 
@@ -37,6 +39,7 @@ class Tuning:
     fold_heads: FoldHeads
     scores: Floats  # calibrated, of each example when it was left out
     timelines: list[Timeline]  # the same, of every window
+    wider: dict[str, dict[str, Any]]  # why each head on several sensors was kept or dropped
 
     def without_fold(self, fold: int) -> Bundle:
         """Return the model that did not learn from this fold."""
@@ -106,27 +109,38 @@ def _cross_validate(
     odds = odds * slopes + intercepts
     lines = [replace(line, values=line.values * slopes + intercepts) for line in lines]
 
-    def threshold_of(indices: list[int]) -> tuple[float, bool]:
-        summed = odds[:, indices].sum(1)
+    @cache
+    def threshold_of(team: Team) -> tuple[float, bool]:
+        summed = odds[:, team].sum(1)
         rows = np.isfinite(summed)
         if len(set(examples.pain[rows])) < 2:
             return 0.5, False
-        fused = [replace(line, values=expit(line.values[:, indices].sum(1))) for line in lines]
-        own = goals.of_sensors([s for index in indices for s in recipes[index].spec.sensors])
+        fused = [replace(line, values=expit(line.values[:, team].sum(1))) for line in lines]
+        own = goals.of_sensors([s for index in team for s in recipes[index].spec.sensors])
         return choose_threshold(examples.facts["level"][rows], expit(summed[rows]), fused, own)
 
     tuned = [
         recipe.with_spec(calibration=calibrations[index], threshold=threshold, can_alert=can_alert)
         for index, recipe in enumerate(recipes)
-        for threshold, can_alert in [threshold_of([index])]
+        for threshold, can_alert in [threshold_of((index,))]
     ]
+    groups = examples.people if len(set(examples.people)) > 1 else folds
+    wider = judge_wider_heads(tuned, odds, examples.pain, groups, threshold_of)
+    kept = [i for i, each in enumerate(tuned) if wider.get(each.spec.name, {}).get("kept", True)]
     joint_thresholds = {}
-    for team in _teams(tuned, list(examples.views)):
-        threshold, can_alert = threshold_of([i for i, r in enumerate(tuned) if r.spec.name in team])
+    for names in _teams([tuned[i] for i in kept], list(examples.views)):
+        threshold, can_alert = threshold_of(tuple(i for i in kept if tuned[i].spec.name in names))
         if can_alert:
-            joint_thresholds[",".join(team)] = threshold
-    lines = [replace(line, values=expit(line.values)) for line in lines]
-    return Tuning(examples, tuned, joint_thresholds, fold_heads, expit(odds), lines)
+            joint_thresholds[",".join(names)] = threshold
+    return Tuning(
+        examples,
+        [tuned[i] for i in kept],
+        joint_thresholds,
+        {fold: [heads[i] for i in kept] for fold, heads in fold_heads.items()},
+        expit(odds[:, kept]),
+        [replace(line, values=expit(line.values[:, kept])) for line in lines],
+        wider,
+    )
 
 
 def _teams(recipes: list[Recipe], sensors: list[Sensor]) -> list[tuple[str, ...]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from dolor.core.bundle.codec import Bundle, as_input_error, decode_bundle, load_bundle
+from dolor.core.bundle.manifest import TRAINED_ON
 from dolor.core.heads.head import HeadSpec
 
 
@@ -48,12 +49,15 @@ def lay_over(base: Bundle, patch: Bundle) -> Bundle:
         for names, threshold in base.manifest.joint_thresholds.items()
         if kept_names.issuperset(names.split(","))
     }
+    people = [each.manifest.results.get(TRAINED_ON) for each in (base, patch)]
+    trained_on = [person for each in people if isinstance(each, list) for person in each]
     manifest = msgspec.structs.replace(
         patch.manifest,
         heads=tuple(head.spec for head in heads),
         populations=tuple(p for p in base.manifest.populations if p in patch.manifest.populations),
         joint_thresholds=thresholds | patch.manifest.joint_thresholds,
         training_data=(*base.manifest.training_data, *patch.manifest.training_data),
+        results=patch.manifest.results | {TRAINED_ON: trained_on},
         validated_by={},  # no study has measured the two together
         partial=False,
     )

@@ -16,6 +16,7 @@ FORMAT_VERSION = 1
 MAX_MANIFEST_BYTES = 4 << 20
 MAX_HEADS = 32
 MAX_RESULTS_DEPTH = 32
+TRAINED_ON = "trained_on"  # in `results`: a list with digests of each person who trained it
 
 
 class TrainingData(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -88,15 +88,15 @@ def _labelled(source: Stretch, cells: dict[str, str]) -> Stretch:
         raise ValueError("give both start and end, or neither for a whole file")
     if end_s is not None and end_s <= (start_s or 0):
         raise ValueError(f"end ({end_s:g}) is not after start ({start_s or 0:g})")
-    if level is not None and (not level.is_integer() or (level > 0) != (label == "pain")):
-        raise ValueError(f"level {level:g} with {label}: use 0 without pain, and 1, 2, ... with it")
+    if level is not None and (level > 0) != (label == "pain"):
+        raise ValueError(f"level {level:g} with {label}: use 0 without pain, and more with it")
     return replace(
         source,
         subject=unicodedata.normalize("NFC", _required(cells, "subject")),
         start_s=start_s,
         end_s=end_s,
         label=cast(Label, label),
-        level=None if level is None else int(level),
+        level=level,
         expression=cells.get("expression", "").lower() or None,
         extra={name: cell for name, cell in cells.items() if name and name not in _COLUMNS},
         options=_options(cells),

@@ -21,7 +21,7 @@ class Stretch:
     start_s: float | None = None  # None: from the start
     end_s: float | None = None  # None: to the end
     label: Label = "none"
-    level: int | None = None  # pain intensity, 0 for none
+    level: float | None = None  # pain intensity, 0 for none
     expression: str | None = None
     extra: dict[str, str] = field(default_factory=dict)
     options: ReadOptions = field(default_factory=ReadOptions)
