@@ -19,6 +19,7 @@ import trustme
 
 from dolor.protocol.connect import make_client
 from dolor.protocol.settings import MqttSettings
+from dolor_ward.site.broker import broker_rules
 
 SHIPPED = Path(__file__).parents[2] / "systemd" / "mosquitto"
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin:/usr/local/sbin")
@@ -99,7 +100,7 @@ class Broker:
         config += "max_queued_messages 20000\n"
         if self._authority:
             config = (SHIPPED / "dolor.conf").read_text().replace("/etc/mosquitto", str(folder))
-            shutil.copy(SHIPPED / "dolor.acl", self.acl_path)
+            self.acl_path.write_text(broker_rules({"bed1": "bed"}))
             self._authority.cert_pem.write_to_path(self.ca_path)
             self._issue("broker")
         config = config.replace("listener 8883", f"listener {self.port} 127.0.0.1")

@@ -81,11 +81,16 @@ def test_an_hour_without_a_broker_takes_no_memory_and_counts_what_it_drops(broke
     assert dropped_assessments > 3000 or blow == signal.SIGSTOP
 
 
-def test_messages_say_whether_the_clock_is_synchronised(tmp_path, monkeypatch):
-    monkeypatch.setattr(clock, "_SYNCED_FLAG", tmp_path / "synchronized")
+def test_messages_say_whether_the_clock_is_synchronised(monkeypatch):
+    def kernel(answer):
+        answer.contents.max_error_us = error_us
+        return 5  # TIME_ERROR, which chrony leaves set unless it also keeps the hardware clock
+
+    error_us = 16_000_000
+    monkeypatch.setattr(clock, "_adjtimex", kernel)
     with ScriptedBed() as bed:
         assert (raise_pain(bed).clock_synced, bed.status().clock_synced) == (False, False)
-        (tmp_path / "synchronized").touch()
+        error_us = 20_000
         assert (raise_pain(bed).clock_synced, bed.status().clock_synced) == (True, True)
 
 

@@ -1,14 +1,27 @@
 """The clocks that label messages. The wall clock times nothing: a Pi's can be days out."""
 
+import ctypes
 import functools
 import time
 import uuid
 import zlib
 from pathlib import Path
 
-_SYNCED_FLAG = Path("/run/systemd/timesync/synchronized")
+# The kernel's bound on its clock's error grows to this, and stays, unless a time service resets it.
+UNKNOWN_ERROR_US = 16_000_000
+_adjtimex = getattr(ctypes.CDLL(None), "adjtimex", None)  # not on a Mac
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _UPTIME_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+
+
+class _Timex(ctypes.Structure):
+    _fields_ = (
+        ("modes", ctypes.c_uint),  # 0 only reads
+        ("offset", ctypes.c_long),
+        ("frequency", ctypes.c_long),
+        ("max_error_us", ctypes.c_long),
+        ("rest", ctypes.c_long * 32),
+    )
 
 
 def wall_time() -> float:
@@ -16,7 +29,10 @@ def wall_time() -> float:
 
 
 def is_clock_synced() -> bool:
-    return _SYNCED_FLAG.exists()
+    """Ask the kernel, as timedatectl does, so that any time service counts."""
+    answer = _Timex()
+    answered = _adjtimex is not None and _adjtimex(ctypes.pointer(answer)) >= 0
+    return answered and answer.max_error_us < UNKNOWN_ERROR_US
 
 
 def uptime_s() -> float:

@@ -10,6 +10,7 @@ from dolor.device.feed import Feed
 from dolor.device.hardware import host
 from dolor.device.hardware.gpio import AlarmLight, PinError
 from dolor.device.process import notify_systemd
+from dolor.protocol.expiry import expiry_of
 from dolor.protocol.messages import AssessmentMessage, BedMessage
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ class Health:
             self._metrics.serve(settings)
         if settings.alarm_pin is not None:
             self._light = AlarmLight(settings.gpio_chip, settings.alarm_pin)
+        if config.mqtt.cert_file:
+            bed.details["certificate_expires"] = expiry_of(config.mqtt.cert_file)
         self._refresh()
 
     def show(self, messages: list[BedMessage]) -> None:
@@ -41,13 +44,20 @@ class Health:
         if self._metrics is not None:
             self._metrics.count(messages)
         if seen := [message for message in messages if isinstance(message, AssessmentMessage)]:
-            notify_systemd(f"WATCHDOG=1\nSTATUS={seen[-1].state} {seen[-1].reason or ''}")
             self._refresh()
+            state = f"{seen[-1].state} {seen[-1].reason or ''}"
+            notify_systemd(f"WATCHDOG=1\nSTATUS={state}; working: {' '.join(self._working())}")
             self._guard_memory(seen[-1].time)
 
     def close(self) -> None:
         if self._light is not None:
             self._light.close()
+
+    def _working(self) -> list[str]:
+        """An upgrade is undone if one of these stops working."""
+        sensors, link = self._bed.details["sensors"], self._bed.link
+        names = [name for name, details in sensors.items() if not details["fault"]]
+        return names + ["broker"] * bool(link and link.connected)
 
     def _refresh(self) -> None:
         bed, sensors = self._bed, self._feed.details()
@@ -66,7 +76,7 @@ class Health:
             bed.publish_status()
 
     def _guard_memory(self, time_s: float) -> None:
-        """Stand in for MemoryMax, which does nothing on a stock Pi OS."""
+        """Stand in for MemoryMax, which does nothing on a Pi until its first reboot."""
         if time_s % RELEASE_MEMORY_EVERY_S < HOP_S:
             host.release_free_memory()
         used_mib, limit_mib = host.resident_mib() or 0, self._settings.max_memory_mib

@@ -63,7 +63,7 @@ def check_clock() -> Iterator[Finding]:
         "clock",
         synced,
         f"{now}, {'synchronised' if synced else 'not synchronised'}",
-        "sudo timedatectl set-ntp true; alarms work without it, but TLS needs the right date",
+        "give timesyncd or chrony a time server; alarms work without it, but TLS needs the right date",
         "warn",
     )
 
@@ -86,8 +86,9 @@ def check_throttling() -> Iterator[Finding]:
             "temperature", temperature_c < HOT_C, f"{temperature_c:.0f} °C", cooling, "warn"
         )
     if host.has_memory_controller() is False:
-        fix = "add cgroup_enable=memory to /boot/firmware/cmdline.txt and reboot"
-        yield Finding("memory limit", "warn", "the kernel ignores the unit's MemoryMax", fix)
+        found = "the kernel ignores the unit's limits, so the service turns all swap off"
+        fix = "reboot; the installer has added cgroup_enable=memory to a Pi's cmdline.txt"
+        yield Finding("memory limit", "warn", found, fix)
 
 
 def check_alarm_light(settings: DeviceSettings) -> Iterator[Finding]:

@@ -9,18 +9,25 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from dolor.config import Config
 from dolor.core.errors import InputError
-from dolor.device.check.findings import Finding
+from dolor.device.check.findings import Finding, judge
 from dolor.protocol import topics
 from dolor.protocol.connect import make_client
+from dolor.protocol.expiry import expiry_of, expiry_words, is_due
 from dolor.protocol.messages import ReplyMessage, encode
 
 ANSWER_LIMIT_S = 5.0
 NO_SUBSCRIBERS = 0x10
-_CREDENTIALS_FIX = "check cert_file and key_file, or username and password_file, in [mqtt]"
+_CREDENTIALS_FIX = "check the credentials in [mqtt], and that the ward has not revoked them"
 
 
 def check_broker(config: Config) -> Iterator[Finding]:
-    url = config.mqtt.broker
+    url, renewal = config.mqtt.broker, f"sudo dolor ward renew {config.bed.id}"
+    for whose, path in (
+        ("this bed's", config.mqtt.cert_file),
+        ("the authority's", config.mqtt.ca_file),
+    ):
+        if expires := expiry_of(path):
+            yield _expiry(whose, expires, f"{renewal}, then here: sudo dolor enrol FILE")
     try:
         client = make_client(config.mqtt, f"dolor-check-{config.bed.id}", reconnect=False)
         client.reconnect()
@@ -33,8 +40,19 @@ def check_broker(config: Config) -> Iterator[Finding]:
         fix = "start the broker, and check the network and the address in [mqtt]"
         yield Finding("broker", "fail", f"{url}: {error.strerror or error}", fix)
     else:
+        if isinstance(link := client.socket(), ssl.SSLSocket) and (peer := link.getpeercert()):
+            expires = ssl.cert_time_to_seconds(str(peer["notAfter"]))
+            yield _expiry("the broker's", expires, "sudo dolor ward renew")
         yield _try_rules(client, config)
         client.disconnect()
+
+
+def _expiry(whose: str, expires: float, renewal: str) -> Finding:
+    now = time.time()
+    found, fix = f"{whose} {expiry_words(expires, now)}", f"on the ward's server: {renewal}"
+    return judge(
+        "certificate", not is_due(expires, now), found, fix, "warn" if expires > now else "fail"
+    )
 
 
 def _try_rules(client: Client, config: Config) -> Finding:
