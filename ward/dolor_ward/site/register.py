@@ -33,9 +33,8 @@ class Register(msgspec.Struct):
     certificates: list[Issued] = []
 
     def current(self) -> dict[str, Issued]:
-        """Return each name's longest-lived certificate that is not revoked."""
-        by_age = sorted(self.certificates, key=lambda issued: issued.expires)
-        return {issued.name: issued for issued in by_age if not issued.revoked}
+        """Return each name's last certificate that is not revoked."""
+        return {issued.name: issued for issued in self.certificates if not issued.revoked}
 
 
 def read_register(path: Path) -> Register:

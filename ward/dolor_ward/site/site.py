@@ -71,7 +71,7 @@ class Site:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 self.register = register.read_register(self._register_path)
-                if self.exists:
+                if self.exists or self._key_path.exists():
                     self.authority = _load_authority(self.authority_path, self._key_path)
                 yield
                 put(self._register_path, msgspec.json.format(msgspec.json.encode(self.register)))
@@ -95,12 +95,13 @@ class Site:
             _check_host(host)
         if adopt is not None:
             self._adopt(adopt)
-        elif not self.exists:
-            if (self.broker_folder / "certs" / AUTHORITY).exists():
-                raise InputError(
-                    f"{self.broker_folder}: the broker has an authority, and a new one would lock "
-                    "its beds out; give --adopt the folder that holds ca.key"
-                )
+        elif not self._key_path.exists():
+            for path in (self.broker_folder / "certs" / AUTHORITY, self.authority_path):
+                if path.exists():
+                    raise InputError(
+                        f"{path}: this ward has an authority, and a new one would lock its beds "
+                        "out; give --adopt the folder that holds ca.key"
+                    )
             self.authority = Authority.create(f"dolor ward {secrets.token_hex(4)}")
         # A name that beds were once given stays valid.
         self.register.hosts = list(dict.fromkeys([*hosts, *self.register.hosts]))
