@@ -74,6 +74,12 @@ def test_an_alert_just_before_pain_is_false_only_if_a_label_says_so():
     assert tally_at(replace(line, calm_ends_s=(82,)), 0.5).false_alerts == 1
 
 
+def test_time_labelled_unknown_is_not_pain_free():
+    line = replace(timeline([0] * 70 + [1] * 30 + [0] * 100), unknown_s=((60, 110),))
+    tally = tally_at(line, 0.5)
+    assert (tally.false_alerts, tally.pain_free_hours * 3600) == (0, pytest.approx(150))
+
+
 def test_threshold_clears_sustained_false_signs_and_a_weak_head_cannot_alert():
     calm = timeline([0.1] * 500 + [0.8] * 20 + [0.1] * 100 + [0.99] * 3 + [0.1] * 100)
     levels = np.repeat([0.0, 1.0], 20)

@@ -19,7 +19,7 @@ from dolor.files import write_atomically
 from dolor_tools.commands import options
 from dolor_tools.data.corpus import extract_corpus
 from dolor_tools.data.examples import Examples, gather_examples
-from dolor_tools.data.importers import Dataset, Stretch
+from dolor_tools.data.importers import SCORED_LABELS, Dataset, Stretch
 from dolor_tools.data.people import training_people
 from dolor_tools.evaluate.classifiers import compare_classifiers, histogram_calls
 from dolor_tools.evaluate.left_out import leave_each_out
@@ -189,7 +189,7 @@ def _shuffled(dataset: Dataset) -> Dataset:
     scored: dict[str, list[Stretch]] = defaultdict(list)
     rows: list[Stretch] = []
     for row in dataset.rows:
-        (rows if row.label == "baseline" else scored[row.subject]).append(row)
+        (scored[row.subject] if row.label in SCORED_LABELS else rows).append(row)
     generator = random.Random(0)
     for own in scored.values():
         for row, other in zip(own, generator.sample(own, len(own)), strict=True):

@@ -9,7 +9,7 @@ from dolor.core.bundle.codec import Bundle, bare_bundle
 from dolor.core.monitor import Monitor
 from dolor.core.patient import Patient
 from dolor.core.records import Floats, Sensor, Window
-from dolor_tools.data.corpus import Labelled
+from dolor_tools.data.corpus import Labelled, spans_s
 from dolor_tools.data.importers import Stretch
 from dolor_tools.data.tracks import CLIP_LIMIT_S
 
@@ -41,7 +41,8 @@ def walk(recordings: Sequence[Labelled], model: Bundle | None) -> Iterator[tuple
 
 
 def episode_spans_s(recording: Labelled) -> list[tuple[float, float]]:
-    return [(start, end) for start, end in recording.pain_spans_s() if end - start >= EPISODE_S]
+    pain_s = spans_s(recording.rows, "pain", recording.track.times_s)
+    return [(start, end) for start, end in pain_s if end - start >= EPISODE_S]
 
 
 def _steps(recording: Labelled, monitor: Monitor, held_s: list[tuple[float, float]]) -> Steps:

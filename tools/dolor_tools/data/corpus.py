@@ -12,11 +12,12 @@ import numpy as np
 from joblib import delayed
 
 from dolor.core.errors import InputError
+from dolor.core.records import Floats
 from dolor.core.settings import VisionSettings
 from dolor.core.vision.records import FaceModel
 from dolor.files import write_atomically
 from dolor_tools.data.digests import code_digest, digest
-from dolor_tools.data.importers import Dataset, Stretch
+from dolor_tools.data.importers import SCORED_LABELS, Dataset, Stretch
 from dolor_tools.data.importers.painmonit import WINDOW_INDEX
 from dolor_tools.data.tracks import FeatureTrack, extract_track
 from dolor_tools.data.workers import private_folder, run_jobs
@@ -44,17 +45,19 @@ class Labelled:
 
     def labels(self, stride: int = 1) -> dict[int, Stretch]:
         """Return the row that labels each scored window. Where labels meet, the most pain wins."""
-        scored = sorted((row for row in self.rows if row.label != "baseline"), key=pain_level)
+        scored = sorted((row for row in self.rows if row.label in SCORED_LABELS), key=pain_level)
         return {
             index: row
             for row in scored
             for index in self.track.labelled(row.start_s, row.end_s)[::-stride]
         }
 
-    def pain_spans_s(self) -> list[tuple[float, float]]:
-        end_s = float(self.track.times_s.max(initial=0))
-        pain = (row for row in self.rows if row.label == "pain")
-        return sorted((row.start_s or 0, end_s if row.end_s is None else row.end_s) for row in pain)
+
+def spans_s(rows: Iterable[Stretch], label: str, times_s: Floats) -> list[tuple[float, float]]:
+    """Return the start and end of each of a recording's rows that has this label, in order."""
+    end_s = float(times_s.max(initial=0))
+    own = (row for row in rows if row.label == label)
+    return sorted((row.start_s or 0, end_s if row.end_s is None else row.end_s) for row in own)
 
 
 def pain_level(row: Stretch) -> float:

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dolor.core.records import HOP_S, WINDOW_S, Floats
-from dolor_tools.data.corpus import Labelled
+from dolor_tools.data.corpus import Labelled, spans_s
 from dolor_tools.data.examples import Flags
+from dolor_tools.data.importers import Stretch
 from dolor_tools.measure.metrics import (
     FEW_PEOPLE,
     finite,
@@ -41,6 +42,17 @@ class Timeline:
     episodes_s: tuple[tuple[float, float], ...] = ()
     joined: bool = False  # no-pain clips laid end to end
     calm_ends_s: tuple[float, ...] = ()  # of the no-pain labels
+    unknown_s: tuple[tuple[float, float], ...] = ()  # neither pain nor pain-free
+
+    @classmethod
+    def of(cls, rows: Sequence[Stretch], times_s: Floats, values: NDArray) -> "Timeline":
+        """`rows` are all the labels of one recording."""
+        return cls(
+            *(rows[0].subject, rows[0].recording, times_s, values),
+            _merged(spans_s(rows, "pain", times_s)),
+            calm_ends_s=tuple(row.end_s for row in rows if row.label == "none" and row.end_s),
+            unknown_s=tuple(spans_s(rows, "unknown", times_s)),
+        )
 
     @property
     def pain_free(self) -> Flags:
@@ -48,6 +60,8 @@ class Timeline:
         for start_s, end_s in self.episodes_s:
             calm_s = max([start_s - LEAD_S, *(s for s in self.calm_ends_s if s < start_s)])
             free &= (self.times_s <= calm_s) | (self.times_s > end_s + GRACE_S)
+        for start_s, end_s in self.unknown_s:
+            free &= (self.times_s <= start_s) | (self.times_s > end_s)
         return free
 
 
@@ -72,10 +86,7 @@ def lay_out(
     for recording, rows in zip(recordings, values, strict=True):
         track = recording.track
         if not track.is_clip:
-            episodes_s = _merged(recording.pain_spans_s())
-            ends_s = tuple(row.end_s for row in recording.rows if row.label == "none" and row.end_s)
-            line = Timeline(person, recording.name, track.times_s, rows, episodes_s)
-            timelines.append(replace(line, calm_ends_s=ends_s))
+            timelines.append(Timeline.of(recording.rows, track.times_s, rows))
         elif len(rows) and {row.label for row in recording.rows} == {"none"}:
             calm += [np.repeat(rows[:1], math.floor(WINDOW_S / HOP_S), axis=0), rows]
     if calm:
@@ -85,9 +96,9 @@ def lay_out(
     return timelines
 
 
-def _merged(spans_s: Sequence[tuple[float, float]]) -> tuple[tuple[float, float], ...]:
+def _merged(pain_s: Sequence[tuple[float, float]]) -> tuple[tuple[float, float], ...]:
     merged: list[tuple[float, float]] = []
-    for start_s, end_s in spans_s:
+    for start_s, end_s in pain_s:
         if merged and start_s - merged[-1][1] <= GRACE_S:
             merged[-1] = merged[-1][0], max(end_s, merged[-1][1])
         else:

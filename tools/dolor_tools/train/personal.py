@@ -12,7 +12,7 @@ from dolor.core.errors import InputError
 from dolor.core.heads.fusion import choose_heads
 from dolor_tools.data.corpus import Corpus
 from dolor_tools.data.examples import gather_examples
-from dolor_tools.data.importers import Stretch
+from dolor_tools.data.importers import SCORED_LABELS, Stretch
 from dolor_tools.measure import metrics
 from dolor_tools.measure.live import PersonResult, run_live
 from dolor_tools.train.heads import Tuning, fit_heads, tune
@@ -55,7 +55,7 @@ def _split(corpus: Corpus, source: str) -> tuple[Corpus, list[Stretch], Stretch]
         row
         for rows, _ in recordings
         for row in sorted(rows, key=lambda row: row.end_s or np.inf)
-        if row.label != "baseline"
+        if row.label in SCORED_LABELS
     ]
     count = max(round(EARLIER_SHARE * len(marks)), 1)
     if len(marks) <= count:

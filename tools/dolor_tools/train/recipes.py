@@ -19,6 +19,7 @@ from dolor_tools.train.histogram import fit_histogram_rule
 from dolor_tools.train.kernel import fit_kernel_machine
 
 MAX_KERNEL_EXAMPLES = 2500  # each may become a support vector
+PAIN_EXAMPLES = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +89,10 @@ def fit_head(recipe: Recipe, examples: Examples, check: Examples | None = None) 
         balance = compute_sample_weight("balanced" if recipe.balanced else None, pain)
         forest = recipe.trees.estimator().fit(inputs, codes, balance * examples.facts["weight"])
         classifier, levels = export_forest(forest, check_rows), classes.tolist()
+    if spec.can_alert:  # a bed takes a model only once it has seen it answer to pain
+        binned = binned_levels(examples.facts["level"])
+        strongest = inputs[binned == binned.max()]
+        classifier.arrays["pain_examples"] = strongest[:: -(-len(strongest) // PAIN_EXAMPLES)]
     return Head(msgspec.structs.replace(spec, levels=tuple(levels)), classifier)
 
 

@@ -6,9 +6,7 @@ from dolor.core.errors import InputError
 from dolor.replay.readers import Recording, open_recording
 from dolor.replay.readers.track import reading
 from dolor_tools.data.importers import biovid, painmonit, plain, unbc
-from dolor_tools.data.importers.rows import Dataset, Label, Stretch
-
-__all__ = ["Dataset", "Label", "Stretch", "load_dataset", "open_row"]
+from dolor_tools.data.importers.rows import Dataset, Stretch
 
 
 def load_dataset(folder: Path) -> Dataset:

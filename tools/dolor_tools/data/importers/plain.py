@@ -82,7 +82,7 @@ def _files_of_folder(folder: Path) -> list[Path]:
 def _labelled(source: Stretch, cells: dict[str, str]) -> Stretch:
     label = cells["label"].lower()
     if label not in get_args(Label):
-        raise ValueError(f"label {cells['label'][:40]!r} is not pain, none or baseline")
+        raise ValueError(f"label {cells['label'][:40]!r} is not pain, none, baseline or unknown")
     start_s, end_s, level = (_number(cells, name) for name in ("start", "end", "level"))
     if (start_s is None) != (end_s is None) and start_s != 0:
         raise ValueError("give both start and end, or neither for a whole file")

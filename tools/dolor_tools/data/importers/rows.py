@@ -6,7 +6,8 @@ from typing import Literal
 
 from dolor.replay.readers import ReadOptions
 
-Label = Literal["pain", "none", "baseline"]
+Label = Literal["pain", "none", "baseline", "unknown"]
+SCORED_LABELS = ("pain", "none")
 
 
 @dataclass(frozen=True, slots=True)
