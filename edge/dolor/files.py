@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
+from dolor.choices import with_choices
 from dolor.core.errors import InputError
 from dolor.core.settings import Settings
 
@@ -22,6 +23,8 @@ def load_toml(path: Path, kind: type[SettingsT]) -> SettingsT:
         settings = msgspec.toml.decode(path.read_text("utf-8-sig"), type=kind)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path}: {with_choices(str(error), inspect.type_info(kind))}") from None
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
     return _resolved(settings, inspect.type_info(kind), path.absolute().parent)
