@@ -1,7 +1,8 @@
 """Files or the simulated patient in place of sensors, played in real time."""
 
+import heapq
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ class Playback(Driver):
 
     @property
     def due_s(self) -> float:
-        return self._next.start_s if isinstance(self._next, SignalBlock) else self._next.time_s
+        return _due_s(self._next)
 
     def close(self) -> None:
         self._samples = iter(())
@@ -53,11 +54,14 @@ class Playback(Driver):
 
 
 def play_files(video: Path | None, signals: list[Path]) -> Playback:
+    """Each file starts again when it ends, however long the others are."""
     from dolor.replay.readers import open_recording
 
-    name = str(video or signals[0])
-    samples = _looped(lambda: open_recording(video, signals), name)
-    return Playback("playback", samples, ["face"] if video else [])
+    open_recording(video, signals)  # which refuses files that do not go together
+    loops = [_looped(open_recording(None, [path]), path) for path in signals]
+    if video:
+        loops.append(_looped(open_recording(video), video))
+    return Playback("playback", heapq.merge(*loops, key=_due_s), ["face"] if video else [])
 
 
 def play_simulated(face: bool, signals: bool) -> Playback:
@@ -69,16 +73,20 @@ def play_simulated(face: bool, signals: bool) -> Playback:
     return Playback("simulated", wanted, [*sensors, *(SIGNALS if signals else ())])
 
 
+def _due_s(sample: Sample) -> float:
+    return sample.start_s if isinstance(sample, SignalBlock) else sample.time_s
+
+
 def _own(sample: Sample) -> Sample:
     """Copy a frame, because its source reuses the pixels while this driver looks ahead."""
     return Frame(sample.time_s, sample.luma.copy()) if isinstance(sample, Frame) else sample
 
 
-def _looped(open_once: Callable[[], Iterable[Sample]], name: str) -> Iterator[Sample]:
+def _looped(recording: Iterable[Sample], path: Path) -> Iterator[Sample]:
     offset_s = 0.0
     while True:
         length_s = -math.inf
-        for sample in open_once():
+        for sample in recording:
             if isinstance(sample, SignalBlock):
                 yield replace(sample, start_s=sample.start_s + offset_s)
             elif isinstance(sample, Tick):
@@ -86,5 +94,5 @@ def _looped(open_once: Callable[[], Iterable[Sample]], name: str) -> Iterator[Sa
             elif isinstance(sample, Frame):
                 yield _own(Frame(sample.time_s + offset_s, sample.luma))
         if length_s < MIN_LOOP_S:
-            raise InputError(f"{name}: shorter than {MIN_LOOP_S:g} s, too short to play in a loop")
+            raise InputError(f"{path}: shorter than {MIN_LOOP_S:g} s, too short to play in a loop")
         offset_s += length_s
