@@ -17,6 +17,7 @@ from dolor.device.check import board
 from dolor.device.check.broker import check_broker
 from dolor.device.check.findings import Finding, judge
 from dolor.device.check.mounting import Observation
+from dolor.device.check.outputs import check_outputs
 from dolor.device.feed import open_feed, require_sensor
 from dolor.device.process import CONFIG_OPTION
 from dolor.device.updates.store import ModelStore
@@ -60,7 +61,7 @@ def _findings(config: Config, path: Path, seconds: int, preview: bool) -> Iterat
     yield from board.check_permissions(config)
     yield from board.check_clock()
     yield from check_broker(config)
-    yield from board.check_alarm_light(config.device)
+    yield from check_outputs(config)
     try:
         store = ModelStore(config.device.state_path, config.models.trusted_keys)
         _, bundle, fault = store.first_sound(store.read())

@@ -17,6 +17,7 @@ from dolor.device.hardware import host
 from dolor.device.hardware.camera import Camera, camera_child
 from dolor.device.hardware.driver import Driver
 from dolor.device.hardware.sensors import Sensors, sampler_child
+from dolor.device.hardware.streams import Streams, streams_child
 
 TICK_EVERY_S = HOP_S / 4
 MIN_LAG_S = 0.25  # time for a frame to get here
@@ -103,7 +104,7 @@ def is_stand_in(config: Config) -> bool:
 
 
 def require_sensor(config: Config, config_path: Path) -> None:
-    if config.camera is None and not config.sensors.wired and config.sensors.kind not in NOT_LIVE:
+    if config.camera is None and not (config.sensors.wired or config.sensors.names_its_signals):
         raise InputError(f"{config_path}: no sensor: add [camera], or [sensors.eda], ecg or emg")
 
 
@@ -123,6 +124,8 @@ def _drivers(config: Config, timeline: Clock) -> Iterator[Driver]:
     # Signals come first, so that a slow frame never stands in their way.
     if sensors.wired:
         yield Sensors(sensors, sampler_child(sensors, timeline.origin_s), config.device.gpio_chip)
+    elif sensors.kind == "lsl":
+        yield Streams(streams_child(sensors, timeline.origin_s))
     if camera is not None and camera.kind not in NOT_LIVE:
         yield Camera(camera, camera_child(camera, config.vision, timeline.origin_s))
     video = Path(camera.file) if camera is not None and camera.file else None

@@ -20,7 +20,7 @@ from dolor.protocol.messages import AlertKind, AlertMessage, AssessmentMessage, 
 ACKNOWLEDGE_BUCKETS_S = (10, 30, 60, 120, 300, 600, 1800)
 _FIGURES = {
     "rate_hz": ("dolor_sensor_rate_hertz", "Frames or readings achieved each second."),
-    "target_hz": ("dolor_sensor_target_rate_hertz", "Frames asked for each second."),
+    "target_hz": ("dolor_sensor_target_rate_hertz", "Frames or readings asked for each second."),
 }
 _TOTALS = {
     "dropped_frames": ("dolor_dropped_frames", "Frames that came too late to use."),

@@ -14,6 +14,7 @@ from dolor.config import CameraSettings
 from dolor.core.faults import Fault
 from dolor.core.records import Frame
 from dolor.core.settings import VisionSettings
+from dolor.core.vision.records import MIN_BRIGHTNESS
 from dolor.device.feed import Clock
 from dolor.device.hardware import child
 from dolor.device.hardware.camera import Camera, camera_child
@@ -71,12 +72,15 @@ def test_padded_rows_give_the_same_picture(mount, stride):
 def test_picamera2_sees_the_whole_bed_at_night_and_turns_the_picture(mount, tmp_path):
     assert is_picture(mount(night=True, rotation_deg=90).next_frame(), PICTURE.T[:, ::-1])
     settings = json.loads((tmp_path / "picamera2.json").read_text())
-    assert settings["sensor"]["output_size"] == [1640, 1232]
+    assert settings["mode"] == [1640, 1232]
     assert settings["tuning"] == {"file": "imx219_noir.json"}
     assert settings["controls"]["FrameDurationLimits"] == [66667, 66667]
 
 
-@pytest.mark.parametrize(("kind", "cause"), [("picamera2", "not found"), ("jetson", "status 1")])
+@pytest.mark.parametrize(
+    ("kind", "cause"),
+    [("picamera2", "not found"), ("jetson", "status 1: Error generated. gstnvarguscamerasrc")],
+)
 def test_a_camera_that_is_absent_at_the_start_shows_and_joins_later(mount, kind, cause):
     mounted = mount(kind)
     mounted.rig.set("camera-absent")
@@ -84,6 +88,33 @@ def test_a_camera_that_is_absent_at_the_start_shows_and_joins_later(mount, kind,
     assert cause in mounted.camera.causes["face"]
     mounted.rig.set("camera-absent", False)
     assert is_picture(mounted.next_frame())
+
+
+@pytest.mark.parametrize(
+    ("sensor", "sees", "focus", "tuning"),
+    [
+        ("imx219", [0, 0, 3280, 2464], None, {"file": "imx219_noir.json"}),
+        ("imx708", [0, 0, 4608, 2592], 2, {"file": "imx708_noir.json"}),
+        ("imx296", [0, 0, 1456, 1088], None, None),
+    ],
+)
+def test_each_sensor_starts_on_a_zero_2_uncropped_and_focused(mount, sensor, sees, focus, tuning):
+    mounted = mount(night=True)
+    mounted.rig.set("small-memory")
+    mounted.rig.set(f"sensor-{sensor}")
+    mounted.next_frame()
+    found = json.loads((mounted.rig.folder / "picamera2.json").read_text())
+    assert (found["sees"], found["controls"].get("AfMode"), found["tuning"]) == (
+        sees,
+        focus,
+        tuning,
+    )
+
+
+def test_a_dark_room_is_dark_enough_to_be_called_so(mount):
+    mounted = mount()
+    (mounted.rig.folder / "frames").write_bytes(bytes([2]) * PICTURE.size)
+    assert np.median(mounted.next_frame()) < MIN_BRIGHTNESS
 
 
 def test_late_frames_are_dropped_and_counted(mount):
@@ -128,7 +159,8 @@ def is_alive(process):
         return process.status() != psutil.STATUS_ZOMBIE
 
 
-def test_a_usb_camera_that_ignores_the_size_is_scaled_and_one_that_stops_raises(monkeypatch):
+@pytest.mark.parametrize("shape", [(720, 1280, 3), (1, -1)], ids=["rows", "flat, as from 4.11"])
+def test_a_usb_camera_that_ignores_the_size_is_scaled_and_one_that_stops_raises(monkeypatch, shape):
     class WideCamera:
         plugged_in = True
 
@@ -144,7 +176,10 @@ def test_a_usb_camera_that_ignores_the_size_is_scaled_and_one_that_stops_raises(
             return self.plugged_in
 
         def retrieve(self):
-            return True, np.full((720, 1280, 3), (0, 0, 200), np.uint8)
+            return True, np.full((720, 1280, 3), (0, 0, 200), np.uint8).reshape(shape)
+
+        def get(self, name):
+            return {cv2.CAP_PROP_FRAME_WIDTH: 1280.0, cv2.CAP_PROP_FRAME_HEIGHT: 720.0}[name]
 
     monkeypatch.setattr(cv2, "VideoCapture", WideCamera)
     capture = UsbCapture(CameraSettings("usb"), 320, 15)

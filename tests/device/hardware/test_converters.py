@@ -2,6 +2,8 @@
 
 import fcntl
 import logging
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -196,12 +198,15 @@ def test_a_lead_off_pin_counts_even_if_it_only_flickers(bench, monkeypatch):
     rig.sensors.close()
 
 
-def test_lead_off_pins_that_cannot_be_read_stop_only_the_ecg_and_only_so_long(bench, monkeypatch):
+def test_a_lead_off_pin_that_cannot_be_read_is_a_warning_and_costs_no_ecg(bench, monkeypatch):
     rig = bench(pins=(17,))  # on a file that is no GPIO chip
-    assert rig.run_to(7).sensors == {"eda": "ok", "ecg": Fault.SENSOR_SILENT, "emg": "ok"}
-    assert "line 17" in rig.sensors.details()["ecg"]["cause"]
+    assert rig.run_to(7).sensors["ecg"] == "ok"
+    assert "line 17" in rig.sensors.details()["ecg"]["warning"]
+    rig.chips["ecg"].inputs[0] = lambda _: 3.28
+    assert rig.run_to(9).sensors["ecg"] == "lead off"
     monkeypatch.setattr(fcntl, "ioctl", GpioChip().ioctl)
-    assert rig.run_to(15).sensors["ecg"] == "ok"
+    rig.run_to(10)
+    assert rig.sensors.details()["ecg"]["warning"] is None
     rig.sensors.close()
 
 
@@ -220,3 +225,9 @@ def test_resampled_time_only_goes_forward_and_gaps_are_marked(batches):
             assert np.allclose(block.values[present], 2 * grid_s[present])
             nearest_s = abs(grid_s[present, None] - np.array(seen_s)).min(1)
             assert (nearest_s <= 0.015).all()
+
+
+@pytest.mark.parametrize("module", ["ads1x15", "pico"])
+def test_the_samplers_import_no_numpy(module):
+    code = f"import sys, dolor.device.hardware.{module}; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -85,7 +85,7 @@ class Rig(contextlib.ExitStack):
         (self.folder / "scene.json").write_text(json.dumps(facts))
 
     def set(self, flag: str, on: bool = True) -> None:
-        """camera-hangs (once), camera-repeats, camera-absent, eda-absent, ecg-absent..."""
+        """camera-hangs (once), camera-absent, eda-absent, ecg-absent..."""
         (self.folder / flag).touch() if on else (self.folder / flag).unlink()
 
     def chips(self) -> str:

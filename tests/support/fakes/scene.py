@@ -13,13 +13,34 @@ from tests.support.fakes.i2c import Bus, Chip
 ADDRESSES = {"eda": 0x48, "ecg": 0x49, "emg": 0x4A}
 VOLTS_RATE_HZ = 1024
 FRAMES_PER_S = 15
+MAX_UNBROKEN_S = 0.0007
+
+
+class Meter:
+    """Adds up the time spent in being fake, for a benchmark to take off: see `Rig.faking_s`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / f"faking-{os.getpid()}"
+        self._spent_s = self._began_s = self._due_s = 0.0
+
+    def __enter__(self) -> None:
+        self._began_s = time.perf_counter()
+
+    def __exit__(self, *_: object) -> None:
+        if self._began_s >= self._due_s:
+            self._due_s = self._began_s + 0.25
+            with self._path.open("a") as file:
+                file.write(f"{self._spent_s}\n")
+        # The CPU clock costs too much to read. Time in which another process ran is left out.
+        if (spent_s := time.perf_counter() - self._began_s) < MAX_UNBROKEN_S:
+            self._spent_s += spent_s
 
 
 class Scene:
     def __init__(self) -> None:
         self.folder = Path(os.environ["DOLOR_FAKES"])
         self.facts = json.loads((self.folder / "scene.json").read_text())
-        self._shown = b""
+        self.meter = Meter(self.folder)
 
     def now_s(self) -> float:
         return time.monotonic() - self.facts["started_s"]
@@ -31,19 +52,19 @@ class Scene:
         trace = array("f", (self.folder / f"{name}.volts").read_bytes())
         return lambda time_s: trace[int(time_s * VOLTS_RATE_HZ) % len(trace)]
 
-    def next_picture(self) -> bytes:
-        """Wait for the camera's next frame, and return its grey rows."""
+    def wait_for_frame(self) -> None:
         time.sleep((1 - self.now_s() * FRAMES_PER_S % 1) / FRAMES_PER_S)
+
+    def picture(self) -> bytes:
+        """Return the grey rows that the camera sees now."""
         if self.is_set("camera-hangs"):
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
             (self.folder / "camera-hangs").unlink()
             time.sleep(3600)
-        if not (self.is_set("camera-repeats") and self._shown):
-            number, size = int(self.now_s() * FRAMES_PER_S), self.facts["frame_bytes"]
-            with (self.folder / "frames").open("rb") as frames:
-                frames.seek(number % self.facts["frame_count"] * size + 1)
-                self._shown = bytes([number % 256]) + frames.read(size - 1)  # a pixel of noise
-        return self._shown
+        number, size = int(self.now_s() * FRAMES_PER_S), self.facts["frame_bytes"]
+        with (self.folder / "frames").open("rb") as frames:
+            frames.seek(number % self.facts["frame_count"] * size + 1)
+            return bytes([number % 256]) + frames.read(size - 1)  # a pixel of noise
 
 
 class SceneBus(Bus):

@@ -14,8 +14,6 @@ from dolor.core.vision.records import FaceView
 from dolor.device.check.findings import GPIO_FIX, STOP_FIRST, Finding, judge
 from dolor.device.feed import Feed
 from dolor.device.governor import RATES_PER_S
-from dolor.device.hardware.resample import RATE_HZ
-from dolor.device.hardware.sensors import PINS
 
 # The pipeline gives up at its limits. A mounting needs room for the patient to move.
 MARGIN = 1.5
@@ -29,10 +27,18 @@ _I2C_FIX = f"{STOP_FIRST}; enable I2C; check power, SDA, SCL and ADDR with i2cde
 _SOURCE_FIXES = {
     "picamera2": f"{STOP_FIRST}; reseat the ribbon cable and try rpicam-hello --list-cameras",
     "usb": f"{STOP_FIRST}; plug it in, and set device to its name in /dev/v4l/by-id/",
-    "jetson": f"{STOP_FIRST}; check sensor_size, then sudo systemctl restart nvargus-daemon",
+    "jetson": f"{STOP_FIRST}; install nvidia-l4t-gstreamer, choose the camera with jetson-io.py, "
+    "check sensor_size, then sudo systemctl restart nvargus-daemon",
+    "rtsp": "check the address, user and password with a video player; prefer the sub-stream",
+    "lsl": "start the amplifier's LSL program, and see streams, channels and units in [sensors]",
     "ads1115": _I2C_FIX,
     "ads1015": _I2C_FIX,
     "pico": f"{STOP_FIRST}; flash the firmware, and set port to its name in /dev/serial/by-id/",
+}
+_I2C_RATE_FIX = "set dtparam=i2c_arm_baudrate=400000 in config.txt, or sample with a Pico"
+_RATE_FIXES = {
+    "pico": "use a short USB cable, without a hub",
+    "lsl": "bring the amplifier nearer to its receiver, and use a wired network",
 }
 _LIGHT_FIX = "add light; for nights use a NoIR camera, an infrared lamp and night = true"
 _CONTACT_FIX = "press on or renew the electrodes, and check the lead, the board's power and `input`"
@@ -94,18 +100,21 @@ class Observation:
             if source not in _SOURCE_FIXES:
                 fix = f"this is no patient: set `kind` to the real {name}"
                 yield Finding(name, "warn", f"the source is {source}", fix)
+            if details["warning"]:
+                yield Finding(name, "warn", details["warning"], GPIO_FIX)
             if fault := details["fault"]:
                 cause = details["cause"] or "no data yet"
-                usual = GPIO_FIX if cause.startswith(PINS) else _SOURCE_FIXES.get(source)
                 found = f"{fault} ({cause}){_output(details)}"
-                yield Finding(name, "fail", found, _REASON_FIXES.get(fault, usual))
+                yield Finding(
+                    name, "fail", found, _REASON_FIXES.get(fault, _SOURCE_FIXES.get(source))
+                )
             elif sensor not in statuses:
                 fix = "remove it from the file, or change profile or ignore in [bed]"
                 yield Finding(name, "warn", "connected, but ignored at this bed", fix)
             elif sensor == "face":
                 yield from self._camera_findings(details, config.vision.max_frames_per_s)
             else:
-                yield from self._signal_findings(sensor, statuses[sensor], details, config)
+                yield from self._signal_findings(sensor, statuses[sensor], details)
 
     def _camera_findings(self, details: dict[str, Any], wanted_per_s: float) -> Iterator[Finding]:
         rate_hz = details["rate_hz"]
@@ -127,21 +136,17 @@ class Observation:
             yield from judge_views(self._views)
 
     def _signal_findings(
-        self, signal: Sensor, status: str, details: dict[str, Any], config: Config
+        self, signal: Sensor, status: str, details: dict[str, Any]
     ) -> Iterator[Finding]:
         fix = _REASON_FIXES.get(status, _CONTACT_FIX)
         yield judge(f"{signal} contact", status == "ok", f"{status}{_output(details)}", fix)
         if "missing_s" in details and self._assessment is not None:
-            on_pico = details["source"] == "pico"
-            wanted_hz = RATE_HZ if on_pico else min(RATE_HZ, config.sensors.reads_per_s)
             complete = details["missing_s"] <= MAX_MISSING_SHARE * self._assessment.time_s
             yield judge(
                 f"{signal} rate",
-                complete and details["rate_hz"] >= MIN_RATE_SHARE * wanted_hz,
+                complete and details["rate_hz"] >= MIN_RATE_SHARE * details["target_hz"],
                 f"{details['rate_hz']:g} readings a second, {details['missing_s']:g} s missing",
-                "use a short USB cable, without a hub"
-                if on_pico
-                else "set dtparam=i2c_arm_baudrate=400000 in config.txt, or sample with a Pico",
+                _RATE_FIXES.get(details["source"], _I2C_RATE_FIX),
             )
 
 

@@ -18,19 +18,23 @@ def stream(parent: wire.Parent, spec: dict[str, Any]) -> None:
     capture = CAPTURES[settings.kind](settings, spec["width_px"], spec["frames_per_s"])
     limit, wanted, dropped = FrameLimit(spec["frames_per_s"]), True, 0
     while True:
-        capture.grab()
+        is_timely = capture.grab()
         now_s = parent.now_s()
-        if not limit.admits(now_s):
+        if not is_timely:
+            dropped += 1
+        if not (is_timely and limit.admits(now_s)):
             continue
         if not wanted:
             try:
                 request = parent.socket.recv(wire.FRAME_REQUEST.size, socket.MSG_DONTWAIT)
             except BlockingIOError:
-                dropped = min(dropped + 1, 0xFFFF)
+                dropped += 1
                 continue
             limit.frames_per_s = 1 / wire.FRAME_REQUEST.unpack(request)[0]
-        luma = np.rot90(capture.grey(), -settings.rotation_deg // 90)
-        header = wire.FRAME_HEADER.pack(now_s, *luma.shape, dropped)
+        luma = capture.grey()
+        if settings.rotation_deg:
+            luma = np.rot90(luma, -settings.rotation_deg // 90)
+        header = wire.FRAME_HEADER.pack(now_s, *luma.shape, min(dropped, 0xFFFF))
         parent.send((wire.FRAME, header + luma.tobytes()))
         wanted, dropped = False, 0
 

@@ -1,7 +1,6 @@
 """A child process that is killed and replaced when it ends or falls silent."""
 
 import contextlib
-import logging
 import os
 import signal
 import socket
@@ -12,6 +11,7 @@ from typing import Any
 import msgspec
 
 from dolor.device.hardware import wire
+from dolor.device.hardware.printout import Printout, without_urls
 
 START_LIMIT_S = 30.0  # a Pi Zero takes long to import picamera2
 SILENCE_LIMIT_S = 3.0
@@ -19,26 +19,33 @@ FIRST_RETRY_S = 0.25
 LONGEST_RETRY_S = 15.0
 MAX_UNREAPED = 3  # a process stuck in the kernel outlives SIGKILL
 
-log = logging.getLogger(__name__)
-
 
 class Child:
-    def __init__(self, module: str, spec: dict[str, Any], origin_s: float) -> None:
+    def __init__(
+        self,
+        module: str,
+        spec: dict[str, Any],
+        origin_s: float,
+        longest_retry_s: float = LONGEST_RETRY_S,
+    ) -> None:
         self.starts = 0
         self.socket: socket.socket | None = None
         self._command = [sys.executable, "-m", module]
-        self._arguments = [repr(origin_s), msgspec.json.encode(spec).decode()]
+        self._origin_s = origin_s
+        self._spec = msgspec.json.encode(spec) + b"\n"
+        self._printout = Printout()
         self._process: subprocess.Popen[bytes] | None = None
         self._unreaped: list[subprocess.Popen[bytes]] = []
         self._received = bytearray()
         self._chunk = memoryview(bytearray(1 << 17))
         self._deadline_s = 0.0  # of the next word from the child or, if there is none, its start
         self._retry_s = FIRST_RETRY_S
-        self._explained = False
+        self._longest_retry_s = longest_retry_s
 
     def receive(self, now_s: float) -> list[wire.Message]:
         """Return what has arrived, without waiting. The child's end comes as a note of trouble."""
-        self._unreaped = [process for process in self._unreaped if process.poll() is None]
+        if self._unreaped:
+            self._unreaped = [process for process in self._unreaped if process.poll() is None]
         if self.socket is None:
             if now_s >= self._deadline_s and len(self._unreaped) < MAX_UNREAPED:
                 try:
@@ -49,13 +56,20 @@ class Child:
             return []
         connected = self._read(self.socket)
         messages = self._split()
-        if messages:
+        self._printout.follow(now_s)
+        if messages and messages[-1][0] == wire.END:
+            trouble = without_urls(messages.pop()[1].decode())
+        elif not connected:
+            trouble = "the driver crashed"
+        elif messages:
             self._deadline_s = now_s + SILENCE_LIMIT_S
-            self._explained = messages[-1][0] == wire.NOTE
-        if not connected or now_s > self._deadline_s:
-            if connected or not self._explained:
-                messages.append(wire.note(trouble="no data" if connected else "the driver crashed"))
-            self.replace(now_s)
+            return messages
+        elif now_s > self._deadline_s:
+            trouble = "no data"
+        else:
+            return []
+        messages.append(wire.note(trouble=self._printout.explain(trouble, now_s)))
+        self.replace(now_s)
         return messages
 
     def send(self, content: bytes) -> None:
@@ -70,7 +84,7 @@ class Child:
     def replace(self, now_s: float) -> None:
         self._kill()
         self._deadline_s = now_s + self._retry_s
-        self._retry_s = min(2 * self._retry_s, LONGEST_RETRY_S)
+        self._retry_s = min(2 * self._retry_s, self._longest_retry_s)
 
     def close(self) -> None:
         self._kill()
@@ -81,21 +95,21 @@ class Child:
     def _start(self, now_s: float) -> None:
         self.socket, theirs = socket.socketpair()
         self.socket.setblocking(False)
-        # Camera libraries print at every start, which would flood the journal.
-        chatter = 2 if log.isEnabledFor(logging.DEBUG) else subprocess.DEVNULL
-        with theirs:
+        with theirs, self._printout.open() as printed:
             self._process = subprocess.Popen(
-                [*self._command, str(theirs.fileno()), *self._arguments],
+                [*self._command, str(theirs.fileno()), repr(self._origin_s)],
+                bufsize=0,
                 stdin=subprocess.PIPE,
-                stdout=chatter,
-                stderr=chatter,
+                stdout=printed,
+                stderr=printed,
                 pass_fds=[theirs.fileno()],
                 cwd="/",  # `-m` imports from the working directory
                 start_new_session=True,
             )
+        assert self._process.stdin is not None
+        self._process.stdin.write(self._spec)  # not an argument, which any user could read
         self.starts += 1
         self._deadline_s = now_s + START_LIMIT_S
-        self._explained = False
 
     def _kill(self) -> None:
         if self._process is not None:
@@ -108,12 +122,15 @@ class Child:
             self.socket.close()
         self._process = self.socket = None
         self._received.clear()
+        self._printout.close()
 
     def _read(self, connection: socket.socket) -> bool:
         """Take the waiting bytes, and return whether the child is still there."""
         try:
             while count := connection.recv_into(self._chunk):
                 self._received += self._chunk[:count]
+                if count < len(self._chunk):
+                    return True
         except BlockingIOError:
             return True
         except ConnectionError:

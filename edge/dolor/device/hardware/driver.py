@@ -39,6 +39,7 @@ class Driver(ABC):
     def __init__(self, sensors: Iterable[Sensor]) -> None:
         self.reasons: dict[Sensor, str | None] = dict.fromkeys(sensors, Fault.WARMING_UP)
         self.causes: dict[Sensor, str] = {}  # for the installer, where a reason is for the nurse
+        self.warnings: dict[Sensor, str | None] = {}  # what is wrong with a sensor that still works
         self.frames_per_s = math.inf  # the most that the service wants
         self.dropped_frames = 0
         self._ready: list[Sample] = [SensorFault(0, s, Fault.WARMING_UP) for s in self.reasons]
@@ -65,7 +66,12 @@ class Driver(ABC):
 
     def details(self) -> dict[Sensor, dict[str, Any]]:
         return {
-            sensor: {**self._figures(sensor), "fault": reason, "cause": self.causes.get(sensor)}
+            sensor: {
+                **self._figures(sensor),
+                "fault": reason,
+                "cause": self.causes.get(sensor),
+                "warning": self.warnings.get(sensor),
+            }
             for sensor, reason in self.reasons.items()
         }
 
@@ -79,6 +85,11 @@ class Driver(ABC):
     @abstractmethod
     def _figures(self, sensor: Sensor) -> dict[str, Any]:
         """Return the sensor's `source`, and its rates and counts."""
+
+    def _warn(self, sensor: Sensor, warning: str | None) -> None:
+        if warning not in (None, self.warnings.get(sensor)):
+            log.warning("%s: %s", sensor, warning)
+        self.warnings[sensor] = warning
 
     def _report(self, now_s: float, sensor: Sensor, reason: str | None, cause: str = "") -> None:
         before = self.reasons.get(sensor)

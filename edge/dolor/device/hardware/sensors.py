@@ -14,10 +14,9 @@ from dolor.core.records import Floats, Sensor, Signal
 from dolor.device.hardware import frontends, wire
 from dolor.device.hardware.child import Child
 from dolor.device.hardware.driver import Driver, RateMeter
-from dolor.device.hardware.gpio import LeadOffPin, PinError
-from dolor.device.hardware.resample import Resampler
+from dolor.device.hardware.gpio import InputPin, PinError
+from dolor.device.hardware.resample import RATE_HZ, Resampler
 
-PINS = "lead_off_pins"
 SETTLE_S = 2.0  # an amplifier that has been at its rail takes time to come back
 
 
@@ -42,14 +41,14 @@ class _Channel:
     signal: Signal
     front_end: FrontEndSettings
     resampler: Resampler
-    pins: list[LeadOffPin]
+    pins: list[InputPin]
     rate: RateMeter = field(default_factory=RateMeter)
     volts: float | None = None
     settled_s: float = 0.0
 
 
 class Sensors(Driver):
-    def __init__(self, settings: SensorSettings, child: Child, gpio_chip: str) -> None:
+    def __init__(self, settings: SensorSettings, child: Child, gpio_chip: str | None) -> None:
         super().__init__(settings.wired)
         self._settings = settings
         self._child = child
@@ -57,7 +56,7 @@ class Sensors(Driver):
         self._channels = []
         for signal, table in settings.wired.items():
             pins = table.lead_off_pins if isinstance(table, EcgSettings) else ()
-            lines = [LeadOffPin(gpio_chip, pin) for pin in pins]
+            lines = [InputPin(gpio_chip, pin) for pin in pins]
             self._channels.append(_Channel(signal, table, Resampler(signal), lines))
 
     @property
@@ -99,11 +98,7 @@ class Sensors(Driver):
         self._child.trust()
         channel.rate.add(end_s, len(volts))
         channel.volts = round(float(volts.mean()), 3)
-        try:
-            high_pins = sum(pin.was_high() for pin in channel.pins)
-        except PinError as error:
-            self._report(end_s, channel.signal, Fault.SENSOR_SILENT, f"{PINS}: {error}")
-            return
+        high_pins = self._count_high_pins(channel)
         if high_pins or frontends.is_loose(channel.front_end, supply_v, volts):
             channel.settled_s = end_s + SETTLE_S
             sign = "a lead-off pin is high" if high_pins else "the output is out of range"
@@ -116,6 +111,17 @@ class Sensors(Driver):
         if block := channel.resampler.push(times_s, values):
             self._ready.append(block)
 
+    def _count_high_pins(self, channel: _Channel) -> int:
+        """A pin that cannot be read costs no signal: a loose lead also rails the output."""
+        count, warning = 0, None
+        for pin in channel.pins:
+            try:
+                count += pin.was_high()
+            except PinError as error:
+                warning = f"lead_off_pins: {error}"
+        self._warn(channel.signal, warning)
+        return count
+
     def _place(self, channel: _Channel) -> str:
         if self._settings.kind == "pico":
             return f"Pico on {self._settings.port}, GP{26 + channel.front_end.input}"
@@ -126,6 +132,7 @@ class Sensors(Driver):
         return {
             "source": self._settings.kind,
             "rate_hz": channel.rate.per_s,
+            "target_hz": min(RATE_HZ, self._settings.reads_per_s),
             "volts": channel.volts,
             "missing_s": round(channel.resampler.missing_s, 2),
             "restarts": max(self._child.starts - 1, 0),

@@ -11,12 +11,16 @@ import threading
 import time
 from array import array
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dolor.core.records import Floats
 
 HEADER = struct.Struct("<cI")  # kind, length of the payload
 FRAME = b"F"  # FRAME_HEADER, then rows of grey pixels
-SAMPLES = b"S"  # one byte that numbers the channel, then (time_s, volts) pairs of doubles
-NOTE = b"N"  # JSON: "trouble" (what is wrong, of one "channel" or of all), or "counts"
+SAMPLES = b"S"  # one byte that numbers the channel, then (time_s, value) pairs of doubles
+NOTE = b"N"  # JSON: "trouble" (what is wrong, of one "channel" or of all), or the driver's own
+END = b"E"  # why the child is ending
 FRAME_HEADER = struct.Struct("<dHHH")  # time_s, height, width, frames dropped since the last
 FRAME_REQUEST = struct.Struct("<d")  # to the child: one more frame, at this period in seconds
 BATCH_S = 0.25  # how often a sampler sends
@@ -28,8 +32,8 @@ def note(**fields: Any) -> Message:
     return NOTE, json.dumps(fields).encode()
 
 
-def samples(channel: int, times_and_volts: "array[float]") -> Message:
-    return SAMPLES, bytes([channel]) + times_and_volts.tobytes()
+def samples(channel: int, times_and_values: "array[float] | Floats") -> Message:
+    return SAMPLES, bytes([channel]) + times_and_values.tobytes()
 
 
 class Parent:
@@ -50,16 +54,17 @@ class Parent:
 def serve(work: Callable[[Parent, dict[str, Any]], None]) -> None:
     """Be a child's main function: run `work`, and tell the parent why if it ends."""
     parent = Parent(int(sys.argv[1]), float(sys.argv[2]))
+    spec = json.loads(sys.stdin.readline())
     threading.Thread(target=_die_with_parent, daemon=True).start()
     try:
-        work(parent, json.loads(sys.argv[3]))
+        work(parent, spec)
     except Exception as error:
         with contextlib.suppress(OSError):
-            parent.send(note(trouble=" ".join(str(error).split()) or type(error).__name__))
+            parent.send((END, (" ".join(str(error).split()) or type(error).__name__).encode()))
     # Not an ordinary exit: a camera library's clean-up can hang, and helpers must go too.
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
 def _die_with_parent() -> None:
-    os.read(0, 1)  # the parent never writes, so this returns when the parent has gone
+    os.read(0, 1)  # the parent writes no more, so this returns when the parent has gone
     os.killpg(os.getpid(), signal.SIGKILL)
