@@ -118,7 +118,11 @@ def test_opensignals_converts_counts_and_notices_lost_rows(tmp_path):
     rate_hz, ecg = read(path, "ecg")
     assert (rate_hz, len(ecg), ecg[0]) == (100, 200, 0.75)
     assert np.flatnonzero(np.isnan(ecg)).tolist() == [47, 48]
-    assert read(path, "eda")[1][0] == pytest.approx((1.65 - 0.574) / 0.132)
+    assert read(path, "eda")[1][0] == pytest.approx(1.65 / 0.132)
+    device["device"] = "bitalino"  # the first model, whose sensor gives a resistance
+    lines[1] = f"# {json.dumps({'00:01': device})}"
+    path.write_text("\n".join(lines) + "\n")
+    assert read(path, "eda")[1][0] == pytest.approx(2)
 
 
 def test_empatica(tmp_path):

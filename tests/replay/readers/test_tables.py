@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dolor.core.errors import InputError
 from dolor.core.records import SignalBlock, Tick
-from dolor.replay.readers import ReadOptions, open_recording, read_signal_blocks, text
+from dolor.replay.readers import ReadOptions, cells, open_recording, read_signal_blocks
 
 TIMES = np.arange(1200) / 100
 EDA = np.round(2 + np.sin(TIMES), 4)
@@ -69,9 +69,9 @@ SAVED_AS = {
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
-@pytest.mark.parametrize("chunk_bytes", [333, text.CHUNK_BYTES])
-def test_every_way_of_saving_gives_the_same_samples(read, monkeypatch, caplog, form, chunk_bytes):
-    monkeypatch.setattr(text, "CHUNK_BYTES", chunk_bytes)
+@pytest.mark.parametrize("chunk_lines", [17, cells.CHUNK_LINES])
+def test_every_way_of_saving_gives_the_same_samples(read, monkeypatch, caplog, form, chunk_lines):
+    monkeypatch.setattr(cells, "CHUNK_LINES", chunk_lines)
     blocks = read(SAVED_AS[form])
     for signal, expected in (("eda", EDA), ("ecg", ECG)):
         rate_hz, values = on_timeline(blocks, signal)
@@ -96,10 +96,28 @@ def test_units_are_converted(read, header, options, expected):
     assert blocks[0].values[0] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("value", "word"), [(2669, "high"), (4e-6, "low"), (0, None)])
-def test_skin_conductance_in_counts_or_siemens_gets_a_warning(read, caplog, value, word):
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("eda", EDA + 2669),
+        ("gsr", np.round(40 * EDA)),
+        ("Skin Resistance", EDA * 30),
+        ("EDA (counts)", EDA),
+    ],
+)
+def test_resistance_or_counts_are_never_taken_for_microsiemens(read, name, values):
+    rows = zip(TIMES, values, ECG, strict=True)
+    content = f"time,{name},ecg\n" + "".join(f"{t:.2f},{a},{b}\n" for t, a, b in rows)
+    with pytest.raises(InputError, match=r"--unit eda=kOhm.*--column eda=none"):
+        read(content)
+    assert read(content, units={"eda": "kOhm"})[0].values[0] == pytest.approx(1000 / values[0])
+    assert {block.signal for block in read(content, columns={"eda": "none"})} == {"ecg"}
+
+
+@pytest.mark.parametrize(("value", "warns"), [(4e-6, True), (0, False), (6, False)])
+def test_skin_conductance_in_siemens_gets_a_warning(read, caplog, value, warns):
     read(table(TIMES, [value] * 1200, "time,eda"))
-    assert re.findall(r"too (\w+) for microsiemens; --unit", caplog.text) == [word] * bool(word)
+    assert ("too low for microsiemens; --unit" in caplog.text) == warns
 
 
 @pytest.mark.parametrize(
@@ -123,9 +141,19 @@ def test_stamps_in_whole_seconds_need_the_rate(read):
     assert np.array_equal(on_timeline(read(content, rate_hz=100), "ecg")[1], ECG)
 
 
-def test_derived_columns_are_not_taken_for_the_signal(read):
-    blocks = read("time,ECG_Rate,ECG_Raw\n" + BODY)
-    assert np.array_equal(on_timeline(blocks, "ecg")[1], ECG)
+@pytest.mark.parametrize("other", ["ECG_Rate", "ECG lead off", "ecg_lo", "ECG 2", "II", "i"])
+def test_an_exact_name_wins(read, other):
+    assert np.array_equal(on_timeline(read(f"time,{other},ecg\n" + BODY), "ecg")[1], ECG)
+
+
+@pytest.mark.parametrize("other", ["ECG_Rate", "ECG lead off", "ECG_EMG_Status1_CAL"])
+def test_derived_columns_are_not_taken_for_the_signal(read, other):
+    assert np.array_equal(on_timeline(read(f"time,{other},ECG_Raw\n" + BODY), "ecg")[1], ECG)
+
+
+def test_a_row_number_is_not_lead_one(read):
+    rows = (f"{i},{t:.2f},{EDA[i]}\n" for i, t in enumerate(TIMES))
+    assert {block.signal for block in read("i,time,eda\n" + "".join(rows))} == {"eda"}
 
 
 @pytest.mark.parametrize("rate_hz", [4, 15.5, 32, 250, 360, 512, 960, 1000, 2000])
@@ -228,16 +256,29 @@ def test_an_unfinished_table_is_read_as_far_as_it_is_whole(read, caplog, name, c
     assert caplog.text.count("cut short") == 1
 
 
-def test_files_on_one_clock_keep_their_distance(tmp_path):
+def test_files_on_one_clock_keep_their_distance(tmp_path, caplog):
     for signal, start_s in (("eda", 500), ("ecg", 503.5), ("emg", 1.7e9)):
         (tmp_path / f"{signal}.csv").write_text(table(TIMES + start_s, EDA, f"time,{signal}"))
     recording = open_recording(None, sorted(tmp_path.iterdir()))
     starts_s = {s.signal: s.start_s for s in list(recording)[::-1] if isinstance(s, SignalBlock)}
     assert starts_s == {"eda": 0, "ecg": 3.5, "emg": 0}
+    assert "emg.csv: on another clock" in caplog.text
     assert recording.duration_s == pytest.approx(15.5)
     assert [s.time_s for s in recording if isinstance(s, Tick)] == [*range(1, 16), 15.5]
     with pytest.raises(InputError, match="eda also comes from"):
         open_recording(None, [tmp_path / "eda.csv"] * 2)
+
+
+def test_dated_files_keep_their_distance_however_far(tmp_path, caplog):
+    def opened(late_s):
+        for signal, start_s in (("eda", 1.7e9), ("ecg", 1.7e9 + late_s)):
+            (tmp_path / f"{signal}.csv").write_text(table(TIMES + start_s, EDA, f"time,{signal}"))
+        return open_recording(None, sorted(tmp_path.iterdir()))
+
+    assert opened(7200).duration_s == pytest.approx(7212)
+    assert "ecg.csv: starts 2.0 h after another file" in caplog.text
+    with pytest.raises(InputError, match=r"ecg.csv: dated 3.0 days after"):
+        opened(3 * 86400)
 
 
 def test_signals_may_start_before_the_recording(read):

@@ -103,14 +103,20 @@ def test_a_video_cut_short_gives_what_is_whole(tmp_path, caplog, capfd):
 
 
 @needs_ffmpeg
-@pytest.mark.parametrize("name", ["v.wmv", "v.mpg"])
-def test_a_cut_is_noticed_where_ffmpeg_promises_no_length(tmp_path, caplog, name):
-    noise = np.random.default_rng(0).integers(0, 255, (100, 48, 64), np.uint8)
-    path = encode(tmp_path / name, noise, frames_per_s=25)
-    assert frames_of(path) and not caplog.text
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2 + 99])
-    assert 10 < len(frames_of(path)) < 60
-    assert "cut short" in caplog.text
+@pytest.mark.parametrize(
+    ("name", "form"), [("v.h264", "h264"), ("v.mp4", "h264"), ("v.mjpeg", "mjpeg")]
+)
+def test_a_bare_stream_needs_its_rate(tmp_path, name, form):
+    path = encode(tmp_path / name, [picture()] * 60, "-f", form)
+    with pytest.raises(InputError, match="--fps"):
+        frames_of(path)
+    samples = list(open_recording(path, options=ReadOptions(folder_frames_per_s=30)))
+    assert samples[-1] == Tick(2.0)
+
+
+def test_a_given_rate_overrules_a_video(tmp_path):
+    path = write_video(tmp_path / "v.mp4", [picture()] * 3, 25)
+    assert [frame.time_s for frame in frames_of(path, folder_frames_per_s=2)] == [0, 0.5, 1]
 
 
 def test_text_and_half_a_picture_are_refused_without_chatter(tmp_path, capfd):

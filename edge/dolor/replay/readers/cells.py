@@ -3,25 +3,26 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from dolor.core.errors import InputError
 from dolor.core.records import Floats
-from dolor.replay.readers.text import split_line, text_chunks
-from dolor.replay.readers.track import log, warn_cut_short
+from dolor.replay.readers.text import read_lines, split_line
+from dolor.replay.readers.track import DAY_S, log, warn_cut_short
 
+CHUNK_LINES = 2048
 MAX_BAD_CELLS_PER_CHUNK = 10
-_TAIL_CHARACTERS = 2048
 _MISSING = re.compile(r"|-+|\.|\?|n/?a|null|none|#.*", re.IGNORECASE)
-_CLOCK = re.compile(
-    r"(?:(\d{4}-\d\d-\d\d)[T ])?(?:(\d+):)?(\d\d?):(\d\d(?:[.,]\d*)?) ?(?:Z|([+-])(\d\d):?(\d\d))?"
-)
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)  # lends a stamp the date and zone that it lacks
+_FRACTION = re.compile(r"(?<=:\d\d)[.,](\d*)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,50 +38,59 @@ class Layout:
 def parse_number(cell: str, decimal_comma: bool = True) -> float:
     """Return NaN for the usual marks of a missing value; raise ValueError for other text."""
     try:
-        return float(cell)
+        return float(cell or "nan")
     except ValueError:
-        if _MISSING.fullmatch(cell):
+        if _MISSING.fullmatch(cell := cell.strip(' "')):
             return math.nan
         cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
         return float(cell.replace(",", ".") if decimal_comma else cell)
 
 
 def parse_time(cell: str, decimal_comma: bool = True) -> float:
-    """As `parse_number`, and also `12:03.5`, `9:12:03.5` and ISO 8601, as seconds."""
-    if ":" not in cell or not (clock := _CLOCK.fullmatch(cell.strip("'[]"))):
+    """As `parse_number`, and also `12:03.5`, `9:12:03.5` and dates with a time, as seconds."""
+    if ":" not in cell or cell.startswith("#"):
         return parse_number(cell, decimal_comma)
-    date, hours, minutes, seconds, sign, zone_hours, zone_minutes = clock.groups()
-    time_s = int(hours or 0) * 3600 + int(minutes) * 60 + parse_number(seconds)
-    if date:
-        time_s += _midnight_s(date)
-    if sign:
-        time_s -= int(sign + "60") * (int(zone_hours) * 60 + int(zone_minutes))
-    return time_s
+    before, digits, after = (*_FRACTION.split(cell, 1), "", "")[:3]
+    return _whole_seconds(before + after) + float("0." + digits)
 
 
-@lru_cache(maxsize=1)
-def _midnight_s(date: str) -> float:
-    return datetime.fromisoformat(date).replace(tzinfo=timezone.utc).timestamp()
+@lru_cache(maxsize=1)  # a second's rows differ only in their fractions
+def _whole_seconds(stamp: str) -> float:
+    stamp = stamp.strip("'[]\" ")
+    days, _, clock = stamp.rpartition(" days ")  # as pandas writes a duration
+    if clock.replace(":", "").isdecimal():
+        parts = enumerate(reversed(clock.split(":")))
+        return int(days or 0) * DAY_S + sum(float(part) * 60**place for place, part in parts)
+    from dateutil import parser
+
+    try:
+        day_first = re.match(r"\d\d?\.", stamp) is not None
+        moment = parser.parse(
+            stamp, default=_EPOCH, dayfirst=day_first, tzinfos=lambda _, s: s or 0
+        )
+        return moment.timestamp()
+    except ArithmeticError:
+        raise ValueError(stamp) from None
+
+
+def or_infinity(parse: Callable[[str, bool], float], decimal_comma: bool, cell: str) -> float:
+    try:
+        return parse(cell, decimal_comma)
+    except ValueError:
+        return math.inf
 
 
 def read_rows(layout: Layout, quiet: bool = False) -> Iterator[Floats]:
-    """Yield the wanted columns, some hundreds of rows at a time."""
-    lines_read = 0
-    warned = quiet
-    previous = ""
-    for chunk in text_chunks(layout.path):
-        skip = max(0, layout.lines_above - lines_read)
-        first_line = lines_read + skip + 1
-        lines_read += chunk.count("\n")
-        text = "".join(chunk.split("\n", skip)[skip:]) if skip else chunk
-        if not text:
-            continue
-        if not text.endswith("\n") and _is_unfinished(text, previous, layout):
+    """Yield the wanted columns, some thousands of rows at a time, less rows that lack a time."""
+    below = islice(read_lines(layout.path), layout.lines_above, None)
+    first_line, warned = layout.lines_above + 1, quiet
+    while lines := list(islice(below, CHUNK_LINES)):
+        if not lines[-1].endswith("\n") and _is_unfinished(lines, layout):
+            lines.pop()
             if not quiet:
                 warn_cut_short(layout.path)
-            return
-        previous = (previous + text[-_TAIL_CHARACTERS:])[-_TAIL_CHARACTERS:]
-        rows, complaints = parse_rows(text.removesuffix("\n"), layout, first_line)
+        rows, complaints = parse_rows(lines, layout, first_line)
+        first_line += CHUNK_LINES
         if len(complaints) > min(MAX_BAD_CELLS_PER_CHUNK, max(1, len(rows) // 4)):
             raise InputError(f"{layout.path}: {complaints[0]}, and more like it follow")
         if complaints and not warned:
@@ -90,88 +100,64 @@ def read_rows(layout: Layout, quiet: bool = False) -> Iterator[Floats]:
             yield rows
 
 
-def _is_unfinished(line: str, above: str, layout: Layout) -> bool:
+def _is_unfinished(lines: list[str], layout: Layout) -> bool:
     """Tell a last line that was cut from one that only lacks its line end."""
-    cells = split_line(line, layout.delimiter)
-    if not any(cells) or line.startswith(("#", "```")):
+    cells = split_line(lines[-1], layout.delimiter)
+    if not any(cells) or lines[-1].startswith(("#", "```")):
         return False
-    if "\0" in line or len(cells) < layout.width:
-        return True
-    last_digits = re.compile(r"(\d*)$")
-    usual = {len(last_digits.findall(row)[0]) for row in above.splitlines()[1:]}
-    return len(usual) == 1 and len(last_digits.findall(line)[0]) < min(usual)
+    *usual, digits = (len(row.rstrip()) - len(row.rstrip().rstrip("0123456789")) for row in lines)
+    is_short = len(cells) < layout.width or (len(set(usual)) == 1 and digits < usual[0])
+    return is_short or "\0" in lines[-1]
 
 
-def parse_rows(text: str, layout: Layout, first_line: int = 1) -> tuple[Floats, list[str]]:
-    """Return the rows, less those that lack a time, and what was wrong with any of them."""
-    complaints: list[str] = []
-    try:
-        rows = _parse_tidy(text, layout)
-    except ValueError:
-        rows = _parse_untidy(text, layout, first_line, complaints)
-    if not (finite := np.isfinite(rows)).all():
-        rows[~finite] = np.nan
-        if layout.has_time:
-            rows = rows[finite[:, 0]]
-    return rows, complaints
-
-
-def _parse_tidy(text: str, layout: Layout) -> Floats:
-    """NumPy's parser: twenty times quicker, for rows that are all alike."""
-    mark = layout.delimiter
-    if mark != "," and "." not in text:
-        text = text.replace(",", ".")
-    text = text.replace(mark + "\n", "\n").removesuffix(mark) if _trails(text, layout) else text
-    lines = text.split("\n")
-    if not lines[0].strip() or text.count(mark) != len(lines) * (layout.width - 1):
-        raise ValueError("ragged rows")
-
-    has_clock = layout.has_time and ":" in lines[0]
-    load = partial(
-        np.loadtxt,
-        delimiter=mark,
-        usecols=layout.columns,
-        converters={layout.columns[0]: lambda cell: parse_time(cell, False)} if has_clock else None,
-        encoding="utf-8",
-        comments=None,
-        quotechar='"',
-        ndmin=2,
-    )
-    try:
-        rows = load(lines)
-    except ValueError:
-        filled = f"{mark}nan{mark}"
-        text = (text + "\n").replace(mark * 2, filled).replace(mark * 2, filled)
-        text = text.replace("NA", "nan").replace("n/a", "nan")  # as R and BIDS write gaps
-        rows = load(text.replace(mark + "\n", mark + "nan\n").split("\n")[:-1])
-    if len(rows) != len(lines):
-        raise ValueError("blank lines")
-    return rows
-
-
-def _trails(text: str, layout: Layout) -> bool:
-    return text.partition("\n")[0].count(layout.delimiter) == layout.width
-
-
-def _parse_untidy(text: str, layout: Layout, first_line: int, complaints: list[str]) -> Floats:
-    table = []
-    for number, line in enumerate(text.split("\n"), first_line):
-        is_remark = line.startswith(("# ", "```"))
-        if is_remark or (not line.strip(" ") and layout.width > 1):
-            continue
-        cells = split_line(line, layout.delimiter)
-        if any(cells[layout.width :]):
-            complaints.append(f"line {number} has more cells than the header's {layout.width}")
-            cells = []
-        table.append((number, [cells[i] if i < len(cells) else "" for i in layout.columns]))
+def parse_rows(lines: list[str], layout: Layout, first_line: int = 1) -> tuple[Floats, list[str]]:
+    """Return the rows, and what was wrong with any of them."""
+    mark, width, columns = layout.delimiter, layout.width, layout.columns
+    text = "".join(lines)
     # Beside decimal points, a comma may mark thousands: that is for the user to say.
-    decimal_comma = not any("." in cell and ":" not in cell for _, row in table for cell in row)
-    rows = np.full((len(table), len(layout.columns)), np.nan)
-    for index, (number, cells) in enumerate(table):
-        for column, cell in enumerate(cells):
-            parse = parse_time if layout.has_time and column == 0 else parse_number
-            try:
-                rows[index, column] = parse(cell, decimal_comma)
-            except ValueError:
-                complaints.append(f"line {number}: {cell[:40]!r} is not a plain number")
-    return rows
+    decimal_comma = not any("." in line and ":" not in line for line in lines[:8])
+    if mark != "," and "," in text and "." not in text:
+        lines = [line.replace(",", ".") for line in lines]
+    load = partial(np.loadtxt, delimiter=mark, comments=None, quotechar='"', ndmin=2, encoding=None)
+    cell_parsers = dict.fromkeys(
+        (*columns, width), partial(or_infinity, parse_number, decimal_comma)
+    )
+    if layout.has_time:
+        cell_parsers[columns[0]] = partial(or_infinity, parse_time, decimal_comma)
+    if lines and _is_even(lines, text, layout):
+        with suppress(ValueError):  # plain numbers need no Python code for each cell
+            if np.isfinite(rows := load(lines, usecols=columns)).all() and len(rows) == len(lines):
+                return rows, []
+    # Make each line one whole row, with a cell past the header's last that must stay empty.
+    kept = {
+        number: (line.replace('"', "'") if line.count('"') % 2 else line).rstrip("\n")
+        for number, line in enumerate(lines, first_line)
+        if not line.startswith(("# ", "%", "```")) and (width == 1 or line.strip(" \n"))
+    }
+    if not kept:
+        return np.empty((0, len(columns))), []
+    padded = [
+        (" ".join(row.split()) if mark == " " else row) + mark * width for row in kept.values()
+    ]
+    try:
+        rows = load(padded, usecols=(*columns, width), converters=cell_parsers)
+    except ValueError:
+        raise InputError(f"{layout.path}: a quote is left open below line {first_line}") from None
+    is_long, numbers = ~np.isnan(rows[:, -1]), list(kept)
+    rows[is_long] = np.nan
+    complaints = [
+        f"line {numbers[row]} has more cells than the header's {width}"
+        for row in np.flatnonzero(is_long)
+    ]
+    for row, column in np.argwhere(np.isinf(rows)):
+        cell = "".join(split_line(padded[row], mark)[columns[column] :][:1])
+        complaints.append(f"line {numbers[row]}: {cell[:40]!r} is not a plain number")
+        rows[row, column] = np.nan
+    return (rows[~np.isnan(rows[:, 0])] if layout.has_time else rows)[:, :-1], complaints
+
+
+def _is_even(lines: list[str], text: str, layout: Layout) -> bool:
+    """Whether the rows have as many cells as the first, which has none to spare."""
+    cells = split_line(lines[0], layout.delimiter)
+    is_even = text.count(layout.delimiter) == len(lines) * (len(cells) - 1)
+    return is_even and any(cells) and not any(cells[layout.width :])

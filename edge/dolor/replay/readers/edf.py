@@ -14,7 +14,7 @@ import numpy as np
 
 from dolor.core.errors import InputError
 from dolor.core.records import Floats
-from dolor.replay.readers.channels import at_usable_rates, choose_channels
+from dolor.replay.readers.columns import at_usable_rates, choose_columns, track_of
 from dolor.replay.readers.options import ReadOptions
 from dolor.replay.readers.track import (
     Timed,
@@ -46,7 +46,7 @@ def open_edf(path: Path, options: ReadOptions) -> Track:
     except (ValueError, ZeroDivisionError):
         raise InputError(f"{path}: not an EDF file, or its header is damaged") from None
     duration_s = None if file.has_pauses else file.whole_records * file.record_s
-    return Track(path, tuple(channel.signal for channel in file.channels), file.read, duration_s)
+    return track_of(path, file.channels, file.read, duration_s)
 
 
 class _Edf:
@@ -78,7 +78,7 @@ class _Edf:
         if self.has_pauses:
             self._annotations = [name[1:] for name in fields["label"]].index("DF Annotations")
         units = [unit.replace("Â", "") for unit in fields["unit"]]  # a micro sign in UTF-8
-        named = choose_channels(path, fields["label"], units, options)
+        named = choose_columns(path, fields["label"], units, options)
         self.channels = at_usable_rates(path, named, self._rate_hz)
         self._scales = {}
         for index in (channel.index for channel in self.channels):

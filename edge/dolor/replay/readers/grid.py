@@ -5,12 +5,15 @@ is placed by its own stamps. So nothing that comes later in a file can move an e
 """
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
 from dolor.core.records import Floats, Signal, SignalBlock
+from dolor.replay.readers.track import DAY_S, HOUR_S, MAX_GAP_S, MIN_RATE_HZ, require_next_time
 
 OPENING_S = 4.0
 MAX_JITTER_S = 0.1
@@ -23,13 +26,33 @@ class Pace:
     jitter_s: float  # how far stamps stray from even spacing, by rounding or by delay
     longest_step_s: float  # a longer one is a gap
 
-    @classmethod
-    def exact(cls, rate_hz: float) -> "Pace":
-        return cls(rate_hz, 0.0, 1.5 / rate_hz)
+
+def in_order(path: Path, chunks: Iterable[Floats], first: float, unit_s: float) -> Iterator[Floats]:
+    """Turn the first column into seconds since the stamp `first`, which never run backwards."""
+    previous_s = latest_s = shift_s = 0.0
+    for rows in chunks:
+        stamps_s = (rows[:, 0] - first) * unit_s
+        steps_s, previous_s = np.diff(stamps_s, prepend=previous_s), stamps_s[-1]
+        stamps_s += shift_s
+        for index in np.flatnonzero((steps_s < -MAX_JITTER_S) | (steps_s > MAX_GAP_S)):
+            step_s = float(steps_s[index])
+            # A jump of whole hours is the clock's doing: midnight, the end of summer time, or
+            # the next day of a date that was taken month first.
+            jump_s = round(step_s / HOUR_S) * HOUR_S
+            if 0 <= step_s + DAY_S < HOUR_S:  # midnight, perhaps inside a gap
+                jump_s = -DAY_S
+            elif not jump_s or abs(step_s - jump_s) > 1:
+                require_next_time(path, stamps_s[index] - step_s, stamps_s[index])
+            stamps_s[index:] -= jump_s
+            shift_s -= jump_s
+        rows[:, 0] = np.maximum.accumulate(np.maximum(stamps_s, latest_s))
+        latest_s = rows[-1, 0]
+        yield rows
 
 
 def measure_pace(times_s: Floats) -> Pace | None:
-    """Fit one rate to the runs between gaps. Return None if time does not advance."""
+    """Fit one rate to the runs between gaps. Return None if the stamps cannot place the rows:
+    time stands still, or moves in long bursts, as when rows are stamped as they arrive."""
     steps_s = np.diff(times_s)
     forward_s = np.sort(steps_s[steps_s > 0])
     if not len(forward_s):
@@ -42,7 +65,19 @@ def measure_pace(times_s: Floats) -> Pace | None:
         steady = _fit(times_s, 1.55 * usual_s)
         if steady and steady.jitter_s < min(0.75 * usual_s, MAX_JITTER_S):
             return steady
-    return _fit(times_s, longest_step_s)
+    pace = _fit(times_s, longest_step_s)
+    is_coarse = pace and pace.jitter_s >= MAX_JITTER_S and np.median(steps_s) < steps_s.mean() / 4
+    return None if is_coarse or (len(long_s) > 1 and long_s.sum() > steps_s.sum() / 2) else pace
+
+
+def sparse_pace(times_s: Floats, values: Floats) -> Pace | None:
+    """Return the pace of a slower signal that fills only every so many rows."""
+    filled = np.flatnonzero(~np.isnan(values))
+    spacings = np.diff(filled)
+    if len(spacings) < 7 or not 2 <= spacings.min() >= np.median(spacings) - 1:
+        return None
+    pace = measure_pace(times_s[filled])
+    return pace if pace and pace.rate_hz >= MIN_RATE_HZ * 0.95 else None
 
 
 def _fit(times_s: Floats, longest_step_s: float) -> Pace | None:

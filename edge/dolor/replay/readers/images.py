@@ -12,13 +12,13 @@ import cv2
 import numpy as np
 
 from dolor.core.errors import InputError
+from dolor.core.pacing import FrameLimit
 from dolor.core.records import Frame, Image
-from dolor.replay.readers.cells import parse_time
+from dolor.replay.readers.cells import or_infinity, parse_time
 from dolor.replay.readers.kinds import IMAGE_SUFFIXES, files_in
 from dolor.replay.readers.options import ReadOptions
 from dolor.replay.readers.text import read_named_rows
 from dolor.replay.readers.track import Timed, Track, end_at, log, reading, require_next_time
-from dolor.replay.readers.video import FrameLimit
 
 STILL_FRAMES_PER_S = 10
 TIMES_FILE = "frames.csv"
@@ -117,10 +117,7 @@ def _frame_numbers(files: list[Path]) -> list[int]:
 def _read_times(path: Path) -> tuple[list[Path], list[float]]:
     files, times_s = [], []
     for line, row in read_named_rows(path, ("file", "time")):
-        try:
-            times_s.append(parse_time(row["time"]))
-        except ValueError:
-            times_s.append(math.nan)
+        times_s.append(or_infinity(parse_time, True, row["time"]))
         if not math.isfinite(times_s[-1]):
             raise InputError(f"{path}: line {line}: {row['time']!r} is not a time in seconds")
         files.append(path.parent / row["file"])

@@ -5,7 +5,8 @@ from pathlib import Path
 IMAGE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".tif", ".tiff", ".webp"}
 )
-VIDEO_SUFFIXES = frozenset(
+BARE_STREAM_SUFFIXES = frozenset({".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg"})
+VIDEO_SUFFIXES = BARE_STREAM_SUFFIXES | frozenset(
     {".avi", ".mp4", ".wmv", ".mov", ".mpg", ".mpeg", ".mkv", ".webm", ".m4v", ".flv", ".mts"}
 )
 EDF_SUFFIXES = frozenset({".edf", ".bdf", ".rec"})

@@ -4,7 +4,15 @@ from dataclasses import dataclass, field
 
 from dolor.core.records import Signal
 
-SECONDS_PER_UNIT = {"h": 3600.0, "min": 60.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+SECONDS_PER_UNIT = {
+    "d": 86400.0,
+    "h": 3600.0,
+    "min": 60.0,
+    "s": 1.0,
+    "ms": 1e-3,
+    "us": 1e-6,
+    "ns": 1e-9,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,7 +22,7 @@ class ReadOptions:
     columns: dict[Signal, str] = field(default_factory=dict)
     units: dict[Signal, str] = field(default_factory=dict)
     signals_start_s: float = 0.0  # how long after the video the signals begin
-    folder_frames_per_s: float | None = None  # of image folders that have no frames.csv
+    folder_frames_per_s: float | None = None  # of pictures and video, in place of their own times
     max_frames_per_s: float = 15.0
     still_s: float = 7.0  # how long a single picture is shown: a whole window and a hop
 

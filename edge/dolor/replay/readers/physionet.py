@@ -10,7 +10,7 @@ from typing import Any
 import wfdb
 
 from dolor.core.errors import InputError
-from dolor.replay.readers.channels import at_usable_rates, choose_channels
+from dolor.replay.readers.columns import at_usable_rates, choose_columns, track_of
 from dolor.replay.readers.options import ReadOptions
 from dolor.replay.readers.track import Timed, Track, blocks_by_second, warn_cut_short
 
@@ -35,7 +35,7 @@ def open_wfdb(path: Path, options: ReadOptions) -> Track:
         raise InputError(f"{path}: {Path(error.filename or name).name}: {error.strerror}") from None
     except Exception as error:
         raise InputError(f"{path}: not a readable WFDB record: {error}") from None
-    named = choose_channels(path, labels, [unit or "" for unit in opening.units], options)
+    named = choose_columns(path, labels, [unit or "" for unit in opening.units], options)
     rates_hz = [float(opening.fs * count) for count in opening.samps_per_frame]
     channels = at_usable_rates(path, named, rates_hz.__getitem__)
 
@@ -70,5 +70,4 @@ def open_wfdb(path: Path, options: ReadOptions) -> Track:
                 key=itemgetter(0),
             )
 
-    sensors = tuple(channel.signal for channel in channels)
-    return Track(path, sensors, read, (length or opening.sig_len) / opening.fs)
+    return track_of(path, channels, read, (length or opening.sig_len) / opening.fs)

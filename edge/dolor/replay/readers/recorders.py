@@ -10,14 +10,15 @@ import msgspec
 from dolor.core.errors import InputError
 from dolor.core.records import Signal
 from dolor.replay.readers.cells import Layout, parse_time
-from dolor.replay.readers.channels import Channel, choose_channels, signal_of
+from dolor.replay.readers.columns import Column, choose_columns, signal_of
 from dolor.replay.readers.options import ReadOptions
 from dolor.replay.readers.tables import open_untimed
-from dolor.replay.readers.track import MAX_GAP_S, Track, reading
+from dolor.replay.readers.track import DATED_FROM_S, MAX_GAP_S, Track, reading
 
-# For a reading r from 0 to 1, gain * r + offset is microsiemens or millivolts.
+# For a reading r from 0 to 1, gain * r + offset is microsiemens or millivolts, as in the maker's
+# biosignalsnotebooks. The first BITalino's skin sensor gives 1 - r megohms instead.
 _BITALINO: dict[Signal, tuple[float, float]] = {
-    "eda": (3.3 / 0.132, -0.574 / 0.132),
+    "eda": (3.3 / 0.132, 0.0),
     "ecg": (3300 / 1100, -1650 / 1100),
     "emg": (3300 / 1009, -1650 / 1009),
 }
@@ -27,7 +28,6 @@ _BIOSIGNALSPLUX: dict[Signal, tuple[float, float]] = {
     "emg": (3.0, -1.5),
 }
 _EMPATICA_OTHERS = {"ACC", "BVP", "HR", "IBI", "TEMP", "TAGS"}
-_UNIX_TIME_S = 1e9  # September 2001: no count or elapsed time is this large
 
 
 class _PluxDevice(msgspec.Struct):
@@ -36,6 +36,7 @@ class _PluxDevice(msgspec.Struct):
     label: list[str]
     column: list[str]
     resolution: list[Annotated[int, msgspec.Meta(ge=1, le=32)]]
+    device: str = ""
     position: int = 0
     converted: int = msgspec.field(name="convertedValues", default=0)
 
@@ -63,18 +64,20 @@ def open_opensignals(path: Path, lines: list[str], options: ReadOptions) -> Trac
     except (msgspec.MsgspecError, LookupError, ValueError) as error:
         raise InputError(f"{path}: damaged OpenSignals header: {error}") from None
     channels = []
-    for channel in choose_channels(path, labels, [], options):
+    for channel in choose_columns(path, labels, [], options):
         device, bits = scales[channel.index]
-        if not device.converted:
+        if (device.device, channel.signal, device.converted) == ("bitalino", "eda", 0):
+            channel = Column("eda", channel.index, -1 / 2**bits, 1.0, is_resistance=True)
+        elif not device.converted:
             gain, offset = (_BITALINO if device.is_bitalino else _BIOSIGNALSPLUX)[channel.signal]
-            channel = Channel(channel.signal, channel.index, gain / 2**bits, offset)
+            channel = Column(channel.signal, channel.index, gain / 2**bits, offset)
         channels.append(channel)
     columns = tuple(channel.index for channel in channels)
     if first.column[0] != "nSeq":
         return open_untimed(Layout(path, "\t", 3, len(labels), columns), channels, first.rate_hz)
     modulus = 2 ** first.resolution[0] if first.is_bitalino else 2**16
     layout = Layout(path, "\t", 3, len(labels), (0, *columns))
-    return open_untimed(layout, channels, first.rate_hz, modulus)
+    return open_untimed(layout, channels, first.rate_hz, lambda steps: steps % modulus)
 
 
 def _plux_columns(
@@ -97,8 +100,8 @@ def _plux_columns(
 
 def is_empatica(lines: list[str]) -> bool:
     try:
-        return parse_time(lines[0].partition(",")[0]) > _UNIX_TIME_S and (
-            len(lines) < 2 or parse_time(lines[1].partition(",")[0]) < _UNIX_TIME_S
+        return parse_time(lines[0].partition(",")[0]) > DATED_FROM_S and (
+            len(lines) < 2 or parse_time(lines[1].partition(",")[0]) < DATED_FROM_S
         )
     except ValueError:
         return False
@@ -109,7 +112,7 @@ def open_empatica(path: Path, lines: list[str], options: ReadOptions) -> Track:
     is_other = _EMPATICA_OTHERS & set(re.split("[^A-Z]+", path.stem.upper()))
     if "," in lines[0] or (signal_of(path.stem) != "eda" and (is_other or rate_hz != 4)):
         raise InputError(f"{path}: of an Empatica E4's files, only EDA.csv is used")
-    channels = choose_channels(path, ["eda"], [], options)
+    channels = choose_columns(path, ["eda"], ["uS"], options)
     track = open_untimed(Layout(path, ",", 2, 1, (0,)), channels, rate_hz)
     return replace(track, clock_s=parse_time(lines[0]))
 
@@ -133,7 +136,7 @@ def open_bids(path: Path, options: ReadOptions) -> Track:
         raise InputError(f"{file}: {error}") from None
     details = [fields.get(name) for name in sidecar.columns]
     units = [str(d.get("Units", "")) if isinstance(d, dict) else "" for d in details]
-    channels = choose_channels(path, sidecar.columns, units, options)
+    channels = choose_columns(path, sidecar.columns, units, options)
     layout = Layout(path, "\t", 0, len(units), tuple(channel.index for channel in channels))
     track = open_untimed(layout, channels, sidecar.sampling_frequency)
     return replace(track, delay_s=sidecar.start_time)

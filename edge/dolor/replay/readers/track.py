@@ -13,7 +13,9 @@ from dolor.core.records import Floats, Sample, Sensor, Signal, SignalBlock, Tick
 
 MIN_RATE_HZ = 4
 MAX_RATE_HZ = 2000
-MAX_GAP_S = 24 * 3600
+HOUR_S, DAY_S = 3600, 24 * 3600
+MAX_GAP_S = DAY_S
+DATED_FROM_S = 4e8  # 1982 in Unix time: no count or elapsed time is this large
 
 # A sample with the time from which it may be known. Readers give these in order.
 Timed = tuple[float, Sample]
