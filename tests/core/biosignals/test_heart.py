@@ -120,6 +120,32 @@ def test_the_detector_follows_a_change_of_gain(gain):
     assert mistakes(ours_s[ours_s > 21], beats_s[beats_s > 21]) == (0, 0)
 
 
+@pytest.mark.parametrize("wild", [slice(0, 1), slice(0, 100), slice(130, 131), slice(3000, 3001)])
+@pytest.mark.parametrize("size_mv", [30, -1000, 1e6])
+def test_a_wild_sample_costs_only_the_windows_that_hold_it(wild, size_mv):
+    values = heartbeats(steady_beats(72, 22), 22, 250)
+    values[wild] = size_mv
+    for second, reading in readings("ecg", values, 250).items():
+        if second > wild.stop / 250 + 6.4:
+            assert named("ecg", reading)["heart_rate_bpm"] == pytest.approx(72, abs=0.5)
+
+
+@pytest.mark.parametrize("bpm", [50, 72, 140])
+@pytest.mark.parametrize("burst_mv", [0.3, 0.6, 1.2])
+def test_bursts_of_noise_give_a_fault_and_not_a_wrong_rate(bpm, burst_mv):
+    is_on = np.repeat(np.random.default_rng(bpm).random(240) < 0.1, 125)
+    values = heartbeats(steady_beats(bpm, 120), 120, 250) + is_on * noise(burst_mv, len(is_on), 1)
+    rates = np.array([r.values[0] for r in readings("ecg", values, 250).values() if not r.reason])
+    assert len(rates) >= 20
+    assert np.mean(np.abs(rates - bpm) > 0.1 * bpm) < 0.03
+
+
+def test_an_uneven_but_clean_heart_keeps_its_rate():
+    beats_s = np.cumsum(np.random.default_rng(0).uniform(0.35, 1.3, 60))
+    found = readings("ecg", heartbeats(beats_s, 40, 250), 250)
+    assert not any(found[second].reason for second in range(6, 41))
+
+
 def test_noise_alone_holds_no_beats():
     assert len(found_s(noise(0.1, 120 * 250), 250)) == 0
 

@@ -1,9 +1,20 @@
 """A streaming R-peak detector for 30 to 300 beats a minute, of either polarity.
 
-Each top of the QRS band's envelope is a candidate. Its evidence is its height against the recent
-beats and against the noise around it. A Viterbi search then picks the run of candidates with the
-most evidence and the steadiest rhythm: on a clean trace heights decide, so irregular beats are
-kept, and in noise the rhythm does.
+Notes
+-----
+It has the three stages of Pan and Tompkins (1985, doi:10.1109/TBME.1985.325532): a band-pass, an
+envelope, and a bar between running levels of beats and of noise. It departs from them thus:
+
+- The band is 14-36 Hz, not 5-15, and hum is fitted and subtracted first.
+- The envelope is the analytic signal's magnitude, as in Benitez et al. (2001,
+  doi:10.1016/S0010-4825(01)00009-9), not a squared slope. Its top places a beat with no delay.
+- The levels are ranks, not running means, so that one artefact does not move them.
+- A top is not taken or left at once. A Viterbi search picks the run of tops with the best heights
+  and the steadiest rhythm, much as Ellis tracks beats in music (2007,
+  doi:10.1080/09298210701653344). That replaces their search-back and their test for T waves. On a
+  clean trace heights decide, so irregular beats are kept; in noise the rhythm does.
+
+The constants marked "fitted" were chosen together for the F1 that `benchmarks.beats` prints.
 """
 
 import math
@@ -19,38 +30,41 @@ from dolor.core.biosignals.samples import Samples
 from dolor.core.biosignals.spans import SPAN_S, STRIDE_S, Span, Spans, band_gains
 from dolor.core.records import SignalBlock
 
-MIN_RATE_HZ = 50.0
+MIN_RATE_HZ = 50.0  # a slower source holds less than half of the band
 BAND_HZ = (14.0, 36.0)  # electrode motion lies mostly below, and muscle noise above
-ENVELOPE_HZ = 256
-MIN_RR_S, MAX_RR_S = 0.17, 2.2
-SETTLED_AFTER_S = 2.5
-MEMORY_STRIDES = 8
+ENVELOPE_HZ = 256  # with a parabola through its top, this places a beat to a millisecond
+MIN_RR_S, MAX_RR_S = 0.17, 2.2  # 300 and 30 a minute, with room for uneven beats
+SETTLED_AFTER_S = 2.5  # longer than any interval, so the next beat has had its say
+MEMORY_STRIDES = 8  # four beats at the slowest rate
 
 # The "level" is the height of the recent beats, and the "noise" a low quantile of the envelope.
-NOISE_QUANTILE = 0.3
-MIN_HEIGHT_OVER_NOISE = 2.7
-MIN_LEVEL_OVER_NOISE = 5.0
+NOISE_QUANTILE = 0.3  # lies between the complexes even at 300 a minute
+MIN_HEIGHT_OVER_NOISE = 2.7  # spares the search most tops of pure noise
+MIN_LEVEL_OVER_NOISE = 5.0  # about the tallest top in a second of pure noise
 FIRST_LEVEL_OVER_NOISE = 6.5  # the tops of pure noise pass 5 now and then
 MIN_LEVEL_PAIRS = 3  # to keep a level up; one artefact alone makes two
 LEVEL_KEPT_SHARE = 0.85  # each stride, so that in a pause P waves do not become the beats
-# A candidate as high as the bar is as likely a beat as not.
-BAR_OVER_NOISE = 6.0
-BAR_SHARES_OF_LEVEL = (0.13, 0.5)
-MIN_SHARE_OF_BAR = 0.8
-NOISY_SHARES_OF_LEVEL = (0.023, 0.057)  # the noise of a clean trace, and of a noisy one
 
-# Evidence and costs add up. Each weight multiplies the logarithm of a ratio.
-HEIGHT_WEIGHT, MAX_EVIDENCE = 3.0, 5.5
+# A candidate as high as the bar is as likely a beat as not.
+BAR_OVER_NOISE = 6.0  # fitted
+BAR_SHARES_OF_LEVEL = (0.13, 0.5)  # over P and T waves, and under the beats however noisy
+MIN_SHARE_OF_BAR = 0.8  # fitted: no rhythm makes a beat of a lower top
+NOISY_SHARES_OF_LEVEL = (0.023, 0.057)  # fitted: the noise of a clean trace, and of a noisy one
+
+# Evidence and costs add up. Each weight multiplies the logarithm of a ratio. All are fitted.
+HEIGHT_WEIGHT, MAX_EVIDENCE = 3.0, 5.5  # the cap keeps one artefact from outvoting the rhythm
 OVERSIZE_WEIGHT = 2.0  # in noise, what towers over the beats is an artefact
+# Both caps lie under MAX_EVIDENCE, so a clear beat is kept however early or late it comes.
 RHYTHM_WEIGHT, MAX_RHYTHM_COST_CLEAN, MAX_RHYTHM_COST_NOISY = 2.8, 3.6, 5.4
-RHYTHM_LEARNING_SHARE = 0.12
-MIN_PLAIN_BEATS = 8
-# Of two tops this close and this unlike in height, the lower is a P or a T wave.
+RHYTHM_LEARNING_SHARE = 0.12  # the usual interval follows the last eight, as Pan and Tompkins's
+MIN_PLAIN_BEATS = 8  # fewer tops may be even by chance
+# Of two tops this close (Pan and Tompkins's 360 ms) and this unlike, the lower is a P or a T wave.
 SAME_BEAT_S, UNLIKE_RATIO, UNLIKE_WEIGHT = 0.36, 1.4, 4.0
 
 _POINTS = round(SPAN_S * ENVELOPE_HZ)
 _GAINS = band_gains(*BAND_HZ, order=2, rate_hz=ENVELOPE_HZ)
 _REACH = round(0.08 * ENVELOPE_HZ)  # one QRS complex may have several tops
+_BESIDE = np.outer((-1, 1), np.arange(_REACH + 4, 2 * _REACH, 3)).ravel()  # 0.09 to 0.15 s away
 _SEAM_S = 0.01  # two spans may place a top on either side of the seam between them
 _LEAKAGE = 3e-4  # of a span's amplitude: what filtering alone can leave in the band
 
@@ -60,6 +74,7 @@ class Beat:
     time_s: float
     height: float
     noise: float
+    beside: float  # the envelope just before and after it, which a short burst of noise lifts
 
 
 @dataclass(slots=True)
@@ -104,9 +119,13 @@ class BeatDetector:
         tallest = list(self._tallest)
         pairs = sorted(map(max, tallest, tallest[1:])) or tallest
         clear = [height for height in pairs if height > least]
-        level = LEVEL_KEPT_SHARE * self._level
-        if len(clear) >= (MIN_LEVEL_PAIRS if level else len(pairs) - len(pairs) // 3):
+        # An artefact's height must not linger: not past the memory, nor from the first strides,
+        # where it has no beats to outvote it, as when an amplifier starts with a wild sample.
+        level = min(LEVEL_KEPT_SHARE * self._level, max(tallest))
+        if len(clear) >= (MIN_LEVEL_PAIRS if self._level else len(pairs) - len(pairs) // 3):
             level = max(level, clear[len(clear) // 3])
+        if clear and len(tallest) <= MEMORY_STRIDES:
+            level = min(level, clear[len(clear) // 3])
         return level if level > least else 0.0
 
     def _settle(self, now_s: float) -> list[Beat]:
@@ -133,7 +152,16 @@ class BeatDetector:
 
 
 def find_beats(blocks: Iterable[SignalBlock]) -> Iterator[float]:
-    """Yield the time of each beat in one ECG, as the device finds them."""
+    """Yield the time of each beat in one ECG, in seconds, as the device finds them.
+
+    Parameters
+    ----------
+    blocks : the ECG in time order, at `MIN_RATE_HZ` or more, in any unit. Gaps are allowed.
+
+    Examples
+    --------
+    >>> times_s = list(find_beats([SignalBlock("ecg", 0.0, 250.0, millivolts)]))
+    """
     samples = Samples()
     detector = BeatDetector(Spans(samples))
     for block in blocks:
@@ -150,6 +178,7 @@ def find_beats(blocks: Iterable[SignalBlock]) -> Iterator[float]:
 
 
 def _candidates(span: Span) -> tuple[list[Beat], float]:
+    # The inverse transform of the positive frequencies alone is the analytic signal.
     envelope = np.abs(np.fft.ifft(span.filtered(_GAINS), _POINTS, norm="forward"))
     noise = max(quantile(np.sort(envelope), NOISE_QUANTILE), _LEAKAGE * span.amplitude)
     step_s = span.length_s / _POINTS
@@ -161,7 +190,8 @@ def _candidates(span: Span) -> tuple[list[Beat], float]:
         time_s = span.first_s + step_s * vertex
         in_stride = -_SEAM_S <= time_s - span.stride_start_s < STRIDE_S + _SEAM_S
         if in_stride and height >= envelope[top - _REACH : top + _REACH + 1].max():
-            found.append(Beat(time_s, height, noise))
+            beside = float(envelope[top + _BESIDE].sum()) / len(_BESIDE)
+            found.append(Beat(time_s, height, noise, beside))
     return found, noise
 
 

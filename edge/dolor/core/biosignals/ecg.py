@@ -18,6 +18,12 @@ VARIABILITY_RATE_HZ = 95.0  # slower sources cannot place a beat to a few millis
 MIN_CLARITY = 5.5  # the beats' height over the noise around them
 CLARITY_DESPITE_MOTION = 20.0
 MAX_SWING = 2.0  # slow waves over the beats' height: past it, artefacts pass for beats
+# Uneven beats are believed only if each of them is beyond doubt: one false or missed beat in a
+# window moves the rate by a tenth or more.
+UNEVEN_RATIO = 1.4  # of the longest interval to the shortest; an extra or a missed beat makes 2
+SURE_OVER_NOISE, SURE_OVER_BESIDE = 8.0, 3.0
+BURST_RATIO, SURE_OVER_BURST = 5.0, 6.0  # where one beat has far more noise beside it
+MIN_EARLY_RR_S = 0.28  # the heart cannot beat again much sooner, unless it is racing evenly
 MIN_LEVELS = 5  # with fewer, an idle converter's last bit would pass for beats
 DOMINANT_INTERFERENCE = 3.0  # only names the cause once the beats are lost
 MAX_PAUSE_S = 2.5  # so that a window holds at least two beats
@@ -70,10 +76,24 @@ class Heart(SignalWindows):
             gaps_s = first_s + np.flatnonzero(np.isnan(values)) / rate_hz
             lost_s = np.diff(np.searchsorted(gaps_s, times_s)) / rate_hz
             rr_ms = np.where(lost_s > MAX_LOST_S, np.nan, rr_ms).tolist()
+        if _is_doubtful(beats, [rr / 1000 for rr in rr_ms if not math.isnan(rr)]):
+            return Fault.MOTION
         features = _rhythm(times_s[1:], rr_ms)
         if self._samples.rate_hz < VARIABILITY_RATE_HZ:
             features[2:] = np.nan
         return Fault.GAPS if math.isnan(features[0]) else features
+
+
+def _is_doubtful(beats: list[Beat], rr_s: list[float]) -> bool:
+    if not rr_s or max(rr_s) < UNEVEN_RATIO * min(rr_s):
+        return False
+    burst = BURST_RATIO * min(beat.beside for beat in beats)
+    return min(rr_s) < MIN_EARLY_RR_S or any(
+        beat.height < SURE_OVER_NOISE * beat.noise
+        or beat.height < SURE_OVER_BESIDE * beat.beside
+        or (beat.beside > burst and beat.height < SURE_OVER_BURST * beat.beside)
+        for beat in beats
+    )
 
 
 def _rhythm(ends_s: list[float], rr_ms: list[float]) -> Floats:
