@@ -16,7 +16,7 @@ import click
 import psutil
 
 from dolor_ward.database import Database
-from dolor_ward.rows import Alert, Entry, Event, Row, Span, Stay
+from dolor_ward.rows import Alert, BedRow, Entry, Event, Stay, StoredRow, TrendSpan
 from tests.support.broker import Broker
 from tests.support.browsers import launched, signed_in_page
 from tests.support.wards import WardProcess, ward_client
@@ -31,13 +31,14 @@ NOTE_OPENING = """new MutationObserver((_, observer) => {
 }).observe(document, { subtree: true, childList: true })"""
 
 
-def history_of(bed: str, start: float, end: float, span_s: int) -> Iterator[Row]:
+def history_of(bed: str, start: float, end: float, span_s: int) -> Iterator[StoredRow]:
     stay = "0b6c1f0e-5d1c-4a53-9d55-2f1d2c7e9a10"
     facts = None, True, "confirmed", "adult", True, "default-1", True
+    yield BedRow(bed, stay, stay)
     yield Stay(bed, stay, start)
     for index, at in enumerate(range(int(start), int(end), span_s)):
         state = "no_signs" if index % 2 else "pain_signs"
-        yield Span(bed, at, at + span_s, stay, state, *facts, 0.412, 0.634, 72.5)
+        yield TrendSpan(bed, at, at + span_s, stay, state, *facts, 0.412, 0.634, 72.5)
     for at in range(int(start), int(end), ALARM_EVERY_S):
         key = f"alarm {at}"
         closed = {"active": False, "answered": at + 40, "answered_by": "nurse", "cleared": at + 90}
@@ -58,7 +59,7 @@ def fill(path: Path, beds: int, days: int, span_s: int) -> None:
                 connection.execute(*row.saved())
         for bed in sorted(f"bed{number}" for number in range(2, beds + 1)):
             with database.writing() as connection:
-                for kind in (Stay, Span, Alert, Event, Entry):
+                for kind in (BedRow, Stay, TrendSpan, Alert, Event, Entry):
                     columns = ", ".join(f'"{name}"' for name in kind.__struct_fields__[1:])
                     copy = f"SELECT ?, {columns} FROM {kind.table} WHERE bed = 'bed1'"
                     connection.execute(f"INSERT INTO {kind.table} {copy}", (bed,))

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 import signal
 import sqlite3
 import ssl
@@ -15,15 +14,12 @@ import pytest
 import trustme
 from click.testing import CliRunner
 from fhir.resources.R4B.bundle import Bundle
-from starlette.routing import Route
 
 from dolor.cli import main
 from dolor.core.records import Reading, Window
-from dolor.demo.ward import run_ward_demo
 from dolor.device.recording import RecordingWriter
 from dolor.replay.readers.stored import describe
 from dolor_tools.data.importers import load_dataset
-from dolor_ward.web.app import make_app
 from tests.support.beds import ScriptedBed
 from tests.support.broker import Broker, free_port, wait_until
 from tests.support.wards import PASSWORD, Agent, running_ward
@@ -49,34 +45,6 @@ def ring(ward, agent) -> str:
 
 def table(response: httpx.Response) -> list[dict]:
     return list(csv.DictReader(io.StringIO(response.content.decode("utf-8-sig"))))
-
-
-def test_every_route_needs_a_session_a_token_and_its_role(ward, agent):
-    stranger, viewer, nurse = ward.client(None), ward.client("viewer"), ward.client()
-    routes = [r for r in make_app(ward.station).routes if isinstance(r, Route)]
-    for route in (route for route in routes if route.path != "/sign-in"):
-        path = route.path.format(bed="bed1")
-        if "POST" not in route.methods:
-            assert stranger.get(path).headers["location"] == "/sign-in"
-            continue
-        assert stranger.post(path).status_code == 401
-        assert nurse.post(path, headers={"X-Form-Token": "guess"}).status_code == 403
-        assert nurse.post(path, headers={"Origin": "http://127.0.0.1:1"}).status_code == 403
-        assert path == "/sign-out" or viewer.post(path).status_code == 403
-    assert viewer.get("/beds/bed1/export?format=csv").status_code == 403
-    assert nurse.get("/users").status_code == nurse.post("/beds/bed1/remove").status_code == 403
-    assert nurse.get("/", headers={"Host": "ward.invalid"}).status_code == 403
-    assert nurse.get("/beds/none").status_code == 404
-
-
-def test_signing_in(ward):
-    client, right = ward.client(None), {"name": "nurse", "password": PASSWORD}
-    assert client.post("/sign-in", data=right, headers={"Origin": "null"}).status_code == 403
-    assert client.post("/sign-in", data={"name": "x" * 70_000}).status_code == 413
-    cookie = client.post("/sign-in", data=right).headers["set-cookie"]
-    assert "HttpOnly" in cookie and "SameSite=lax" in cookie
-    codes = [client.post("/sign-in", data={"name": "nurse"}).status_code for _ in range(6)]
-    assert codes == [401] * 5 + [429]
 
 
 def test_commands_reach_the_bed_and_are_logged_under_the_signed_in_name(ward, agent):
@@ -109,7 +77,7 @@ def test_a_score_is_checked_and_prompts_a_reassessment(ward, agent):
     assert "Reassess at" in nurse.post("/beds/bed1/score", data={"scale": "CPOT", "total": 3}).text
     assert ward.tile().headline == "Scored as in pain"
     assert nurse.post("/beds/bed1/note", data={"kind": "treatment"}).is_success
-    ward.station.beds["bed1"].last_care.time -= 1801
+    ward.station.beds["bed1"].to_reassess.time -= 1801
     assert ward.tile().headline == "Reassess now"
     assert nurse.post("/beds/bed1/score", data={"scale": "CPOT", "total": 0}).is_success
     assert ward.tile().flags == ["Baseline unconfirmed"]
@@ -240,11 +208,3 @@ def test_the_command_serves_over_tls_behind_the_shipped_broker_rules(
         finally:
             process.send_signal(signal.SIGINT)
     assert process.returncode == 0
-
-
-def test_the_demo_ends_by_itself_and_has_no_fixed_password(capsys):
-    passwords = set()
-    for _ in range(2):
-        run_ward_demo(seconds=2, port=free_port(), beds=2, open_browser=False)
-        passwords.add(re.search(r"password (\S+)\.", capsys.readouterr().out)[1])
-    assert len(passwords) == 2

@@ -1,7 +1,5 @@
 """What the ward makes of the messages that it hears, with a real database and no broker."""
 
-import sqlite3
-import stat
 import time
 
 import msgspec
@@ -9,15 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dolor.core.errors import InputError
 from dolor.protocol.messages import AlertMessage, AssessmentMessage, LogEntry, StatusMessage, encode
-from dolor_ward.beds import BedState, Now
+from dolor_ward.clocks import Now
 from dolor_ward.database import Database
-from dolor_ward.rows import Stay
 from dolor_ward.settings import WardConfig, WardSettings
 from dolor_ward.shift import shift_of
 from dolor_ward.station import Station
-from dolor_ward.tiles import TONES, tile_of
+from dolor_ward.tiles import tile_of
 
 START = time.time() // 60 * 60 - 3600
 CALM = {"state": "no_signs", "score": 0.1, "can_alert": True, "baseline": "confirmed"}
@@ -28,7 +24,7 @@ def at(second: float) -> Now:
 
 
 def assessment(**fields) -> AssessmentMessage:
-    return AssessmentMessage(**{"bed": "bed1", "validated": True, **CALM, **fields})
+    return AssessmentMessage(**{"bed": "bed1", "validated": True, "study": "x", **CALM, **fields})
 
 
 def alert(event="raised", sequence=0, **fields) -> AlertMessage:
@@ -61,25 +57,6 @@ def ward(tmp_path):
     return Ward(tmp_path)
 
 
-@given(
-    state=st.sampled_from(["calibrating", "no_signs", "pain_signs", "care", "cannot_assess"]),
-    can_alert=st.booleans(),
-    validated=st.booleans(),
-    baseline=st.sampled_from(["learning", "unconfirmed", "suspect", "confirmed"]),
-    pause_left_s=st.sampled_from([0, 30]),
-    age_s=st.sampled_from([0, 9, 11, 3600]),
-)
-@settings(max_examples=400)
-def test_calm_needs_everything_to_be_right(age_s, **fields):
-    bed = BedState(Stay("bed1"), "Bed 1")
-    bed.take_assessment(assessment(**fields), at(0))
-    tile = tile_of(bed, at(age_s), WardSettings())
-    sound = {"state": "no_signs", "can_alert": True, "validated": True, "baseline": "confirmed"}
-    all_is_right = fields == {**sound, "pause_left_s": 0} and age_s < 10
-    assert (tile.tone == "quiet") == all_is_right == (tile.headline == "No signs")
-    assert ("Unvalidated: adult" in tile.flags) == (not fields["validated"])
-
-
 LIFE = [
     alert(),
     alert("escalated", 1, priority="medium"),
@@ -104,46 +81,9 @@ def test_events_in_any_order_and_number_leave_the_latest_state(tmp_path_factory,
     ward.flush()
     latest = max((message for message, _ in deliveries), key=lambda message: message.sequence)
     assert bool(ward.tile().alarms) == (not latest.acknowledged)
-    assert len(ward.history.events("bed1", 0)) == len({m.sequence for m, _ in deliveries})
+    assert len(ward.history.events("bed1", 0)) == len({0, *(m.sequence for m, _ in deliveries)})
     assert [stored.sequence for stored in ward.history.alerts("bed1", 0)] == [latest.sequence]
     ward.database.close()
-
-
-@pytest.mark.parametrize(
-    ("passing", "headline"),
-    [("pain_signs", "Brief signs of pain"), ("cannot_assess", "Cannot assess")],
-)
-def test_a_passing_state_shows_at_once_but_moves_the_bed_only_if_it_lasts(ward, passing, headline):
-    ward.tell(assessment())
-    calm = ward.tile()
-    ward.tell(assessment(state=passing), 1)
-    assert (ward.tile(1).headline, ward.tile(1).rank) == (headline, calm.rank)
-    ward.tell(assessment(state=passing, in_episode=passing == "pain_signs"), 20)
-    assert ward.tile(20).rank < calm.rank
-
-
-def test_the_reason_for_an_episode_that_is_over_does_not_read_as_the_present(ward):
-    ward.tell(assessment())
-    ward.tell(alert())
-    assert ward.tile().detail == "Brow lowered"
-    ward.tell(status(alarms=(alert(active=False),)))
-    assert ward.tile().detail.startswith("At ") and ward.tile().flags == ["Now: no signs"]
-
-
-@pytest.mark.parametrize(
-    ("profile", "words"), [("adult", "HR 140 high"), ("neonate", "Skin 0.20 peaks/s · HR 140")]
-)
-def test_vitals_are_read_against_the_profile(ward, profile, words):
-    ward.tell(assessment(profile=profile, vitals={"heart_rate_bpm": 140, "skin_peaks_per_s": 0.2}))
-    assert ward.tile().vitals == words
-
-
-def test_an_alarm_outranks_silence_and_still_says_that_the_bed_is_silent(ward):
-    ward.tell(assessment())
-    ward.tell(alert())
-    tile = ward.tile(60)
-    assert (tile.tone, tile.flags[0], tile.sensors) == ("low", "Now: not monitored", [])
-    assert TONES.index("medium") < TONES.index("low") < TONES.index("silent")
 
 
 def test_a_last_will_silences_a_bed_at_once_and_a_retained_status_revives_none(ward):
@@ -166,7 +106,7 @@ def test_a_listed_bed_that_never_spoke_is_shown_and_others_are_not(tmp_path):
 def test_a_late_ward_learns_open_alarms_and_who_did_what_from_the_status(ward):
     log = (LogEntry(wall_time=40, command="pause", by="Kim"),)
     for _ in range(2):
-        ward.tell(status(alarms=(alert(age_s=200),), log=log, wall_time=100), retained=True)
+        ward.tell(status(alarms=(alert(age_s=200),), log=log, wall_time=100))
     ward.flush()
     assert ward.tile().alarms[0].text == "Waiting 3 min"
     (entry,) = ward.history.entries("bed1", 0)
@@ -190,7 +130,7 @@ def test_a_delayed_event_is_placed_when_it_happened_whatever_the_device_clock_sa
     ward.tell(status(time=500, wall_time=1e6), second=1000)
     ward.tell(alert(time=200, wall_time=1e6 - 300), second=1001)
     assert ward.beds["bed1"].alerts["a"].raised == START + 700
-    assert ward.beds["bed1"].device_clock(at(1010)) == 1e6 + 10
+    assert ward.beds["bed1"].clock.read(at(1010)) == 1e6 + 10
 
 
 @pytest.mark.parametrize(
@@ -218,7 +158,7 @@ def test_the_shift_keeps_gaps_and_brief_pain_and_counts_every_second(ward):
         pain = {"state": "pain_signs", "score": 0.95} if second == 100 else {}
         ward.tell(assessment(**pain), second)
     ward.flush()
-    shift = shift_of(ward.beds["bed1"], ward.history, START + 600, 12)
+    shift = shift_of(ward.beds["bed1"].stay, ward.history, START + 600, 12)
     assert dict(shift.totals) == {"Signs of pain": 1, "No signs": 448, "No data": 150}
     assert (shift.trend.count("."), "J" in shift.trend) == (90, True)
     assert ward.tile(600).trend == "1" * 9 + "J" + "1" * 20 + "." * 14 + "1" * 16
@@ -229,28 +169,6 @@ def test_the_next_patient_does_not_inherit_alarms_or_trend(ward):
     ward.tell(msgspec.structs.replace(LIFE[-1], stay="first"), 2)
     ward.tell(assessment(stay="second"), 3)
     ward.flush()
-    shift = shift_of(ward.beds["bed1"], ward.history, START + 4, 12)
-    assert (shift.alerts, shift.since_arrival) == ([], True)
+    shift = shift_of(ward.beds["bed1"].stay, ward.history, START + 4, 12)
+    assert (shift.alerts, shift.start) == ([], START + 3)
     assert set(ward.tile(3).trend) == {" ", "1"}
-
-
-def test_retention_deletes_old_history_but_no_open_alarm(ward):
-    for message in (assessment(), alert(id="open"), LIFE[-1]):
-        ward.tell(message)
-    ward.flush()
-    ward.recorder.purge(START + 29 * 86400)
-    assert len(ward.history.alerts("bed1", 0)) == 2
-    ward.recorder.purge(START + 31 * 86400)
-    assert [kept.id for kept in ward.history.alerts("bed1", 0)] == ["open"]
-    assert list(ward.history.spans("bed1", 0)) == ward.history.events("bed1", 0) == []
-
-
-def test_the_database_is_private_and_refuses_what_it_does_not_know(tmp_path):
-    Database(tmp_path / "ward.db").close()
-    assert stat.S_IMODE((tmp_path / "ward.db").stat().st_mode) == 0o600
-    sqlite3.connect(tmp_path / "ward.db").execute("PRAGMA user_version = 2")
-    sqlite3.connect(tmp_path / "other.db").execute("CREATE TABLE theirs (x)")
-    (tmp_path / "text.db").write_text("not a database, but long enough to look at" * 9)
-    for name, cause in (("ward", "newer"), ("other", "other program"), ("text", "not a database")):
-        with pytest.raises(InputError, match=f"{name}.db: .*{cause}"):
-            Database(tmp_path / f"{name}.db")

@@ -1,23 +1,31 @@
 """What the ward knows of one bed. No I/O: each step returns the rows that need storing."""
 
 import math
-import secrets
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from dolor.protocol.messages import (
-    AlertMessage,
-    AssessmentMessage,
-    Message,
-    ReplyMessage,
-    StatusMessage,
+from msgspec.structs import replace
+
+from dolor.core.commands import NurseCommand
+from dolor.core.profiles import ProfileName
+from dolor.protocol.messages import AlertMessage, AssessmentMessage, ReplyMessage, StatusMessage
+from dolor_ward.alarms import AlarmBook
+from dolor_ward.chart import Chart
+from dolor_ward.clocks import BedClock, Now
+from dolor_ward.rows import (
+    MAX_TEXT_CHARACTERS,
+    Alert,
+    BedRow,
+    Entry,
+    EntryKind,
+    Stay,
+    StoredRow,
+    TrendSpan,
 )
-from dolor_ward.rows import Alert, Entry, EntryKind, Event, Row, Span, Statement, Stay
+from dolor_ward.settings import WardSettings
+from dolor_ward.stays import WARD, Stays, new_id
 from dolor_ward.trend import RecentTrend, code_of, is_assessed
 
 MAX_SPAN_S = 60
 MAX_JITTER_S = 3  # a longer wait between two assessments is a gap
-MAX_TEXT_CHARACTERS = 200
 GARBLED_FOR_S = 60
 COMMAND_WORDS = {
     "acknowledge": "alarm acknowledged",
@@ -27,41 +35,81 @@ COMMAND_WORDS = {
     "end_care": "care mode ended",
     "confirm_baseline": "baseline confirmed",
     "reset_baseline": "baseline reset",
+    "choose_face": "patient's face chosen",
+    "set_bed_region": "bed region set",
+    "set_recording": "recording changed",
     "admit": "patient admitted",
     "discharge": "patient discharged",
 }
-
-
-class Now(NamedTuple):
-    wall: float  # for history
-    steady: float  # for ages, so that setting the clock back cannot make old data look fresh
-
-
 _NEVER = Now(0, 0)
 
 
-@dataclass(slots=True)
 class BedState:
-    stay: Stay
-    name: str
-    assessment: AssessmentMessage | None = None
-    heard_steady: float | None = None
-    status: StatusMessage | None = None  # the latest that said "online"
-    status_at: Now = _NEVER
-    offline: str | None = None  # why
-    alerts: dict[str, Alert] = field(default_factory=dict)  # open, or closed but not yet stored
-    last_care: Entry | None = None
-    trend: RecentTrend = field(default_factory=RecentTrend)
-    span: Span | None = None
-    assessed_steady: float = -math.inf  # when it last could have seen pain
-    garbled_steady: float = -math.inf  # when it last sent something unreadable
-    revision: int = 0  # rises when the stored alerts or entries change
-    _sums: dict[str, tuple[float, int]] = field(default_factory=dict)
-    _last_events: dict[str, tuple[str, float]] = field(default_factory=dict)  # boot and time
+    def __init__(
+        self,
+        bed: str,
+        name: str,
+        settings: WardSettings | None = None,
+        stays: Stays | None = None,
+        clock: BedClock | None = None,
+    ) -> None:
+        self.id, self.name = bed, name
+        self._settings = settings or WardSettings()
+        self.stays = stays or Stays(BedRow(bed), _NEVER)
+        self.clock = clock or BedClock(bed)
+        self.alarms = AlarmBook(self.stays, self.clock)
+        self.alerts = self.alarms.alerts
+        self.assessment: AssessmentMessage | None = None
+        self.heard_steady: float | None = None
+        self.status: StatusMessage | None = None  # the latest that said "online"
+        self.offline: str | None = None  # why
+        self.span: TrendSpan | None = None
+        self.assessed_steady = -math.inf  # when it last could have seen pain
+        self.garbled_steady = -math.inf  # when it last sent something unreadable
+        self.revision = 0  # rises when the stored stay, alerts or entries change
+        self.unstored: dict[str, Entry] = {}  # by key, so that a repeat is known at once
+        self.last_entered: tuple[Entry, Now] | None = None
+        self._sums: dict[str, tuple[float, int]] = {}
+        self._logged: tuple = ()
+        self._begin_patient()
+
+    def _begin_patient(self) -> None:
+        self._patient = self.stay
+        self.chart = Chart(60 * self._settings.reassess_after_min)
+        self.trend = RecentTrend()
+        self.care_changed: float | None = None  # when care mode last began or ended
 
     @property
-    def id(self) -> str:
-        return self.stay.bed
+    def stay(self) -> Stay:
+        return self.stays.current
+
+    @property
+    def is_behind(self) -> bool:
+        return self.stays.is_behind
+
+    @property
+    def last_score(self) -> Entry | None:
+        return self.chart.last_score
+
+    @property
+    def to_reassess(self) -> Entry | None:
+        return self.chart.to_reassess
+
+    @property
+    def to_assess(self) -> Alert | None:
+        return self.chart.to_assess
+
+    def study_prompt(self, now: Now) -> str | None:
+        """In a silent study, say why a score is due. Nothing that the bed sees has a part in it."""
+        seen = self.assessment
+        if not (seen and seen.silent) or (self.status and not self.status.occupied):
+            return None
+        scored = self.last_score.time if self.last_score else -math.inf
+        if self.care_changed and scored < self.care_changed:
+            return f"Score now: {'during' if seen.care_left_s else 'after'} the procedure"
+        if now.wall - scored >= 60 * self._settings.study_score_every_min:
+            return "Score now: the study's regular score"
+        return None
 
     def is_silent(self, now: Now, after_s: float) -> bool:
         unheard = self.heard_steady is None or now.steady - self.heard_steady > after_s
@@ -73,31 +121,37 @@ class BedState:
     def open_alerts(self) -> list[Alert]:
         return [alert for alert in self.alerts.values() if alert.is_open]
 
-    def device_clock(self, now: Now) -> float:
-        """Return what the device's own clock reads, which commands are judged by."""
-        if self.status is None:
-            return now.wall
-        return self.status.wall_time + now.steady - self.status_at.steady
+    def next_order(self, now: Now) -> NurseCommand | None:
+        """Return what the bed has yet to be told, if it can be told now."""
+        if not self.stays.orders or self.status is None or self.offline is not None:
+            return None
+        # A late discharge would also close an alarm of whoever lies there now.
+        held = (self.alerts.get(alarm.id) for alarm in self.status.alarms if alarm.kind == "pain")
+        if self.stays.orders[0].command == "discharge" and any(a and a.waiting for a in held):
+            return None
+        sent_at = self.clock.read(now)
+        return None if sent_at is None else self.stays.command_for(self.status, sent_at)
 
-    def take_stay(self, message: Message, now: Now) -> list[Row]:
-        if message.stay == self.stay.stay and self.stay.stay_since:
-            return []
-        if message.stay != self.stay.stay:
-            self.trend, self.last_care = RecentTrend(), None
-        self.stay = Stay(self.id, message.stay, now.wall)
-        return [self.stay]
-
-    def take_assessment(self, message: AssessmentMessage, now: Now) -> list[Row]:
-        previous, span = self.assessment, self.span
+    def take_assessment(self, message: AssessmentMessage, now: Now) -> list[StoredRow]:
+        if message.validated and not message.study:  # the first release meant "intended"
+            message = replace(message, validated=False)
+        elif self.status and not self.status.software and not message.validated:
+            message = replace(message, intended=False)
+        previous = self.assessment
         self.assessment, self.heard_steady, self.offline = message, now.steady, None
-        rows = self.take_stay(message, now)
-        facts = _facts(message)
+        rows = self._charted(self.stays.follow(message.stay, now))
+        in_care = bool(message.care_left_s)
+        if previous and previous.stay == message.stay and bool(previous.care_left_s) != in_care:
+            self.care_changed = now.wall
+        span = self.span
         follows = span is not None and 0 <= now.wall - span.end <= MAX_JITTER_S
-        same = previous is not None and facts == _facts(previous)
+        same = (
+            span and previous and span.stay == self.stay.id and _facts(message) == _facts(previous)
+        )
         if span is None or not (follows and same and span.end - span.start < MAX_SPAN_S):
             rows += [span] if span else []
             start = span.end if span and follows else now.wall - 1
-            span = self.span = Span(self.id, start, now.wall, *facts)
+            span = self.span = TrendSpan(self.id, start, now.wall, self.stay.id, **_facts(message))
             self._sums.clear()
         span.end = now.wall
         if message.score is not None:
@@ -115,110 +169,99 @@ class BedState:
         self._sums[name] = total + value, count + 1
         return (total + value) / (count + 1)
 
-    def take_alert(self, message: AlertMessage, now: Now) -> list[Row]:
-        """Take an event, however late or repeated. A stored alert must be in `alerts` first."""
-        time = self._time_of(message, now)
-        alert = self._updated(message, time, is_current=False)
-        reason, by = message.reason[:MAX_TEXT_CHARACTERS], message.by
-        rows: list[Row] = [
-            alert,
-            Event(
-                *(self.id, alert.id, message.sequence, message.event, time, message.stay),
-                *(message.kind, message.priority, reason, by),
-            ),
-        ]
-        if message.event == "acknowledged":
-            if alert.answered is None:
-                alert.answered, alert.answered_by = time, by
-            if message.false_alarm:
-                key = f"false {alert.id}"
-                rows.append(Entry(self.id, key, time, alert.stay, "false", by or "", "", alert.id))
-        return rows
+    def take_alert(self, message: AlertMessage, now: Now) -> list[StoredRow]:
+        return self._charted(self.alarms.take(message, now))
 
-    def _updated(self, message: AlertMessage, time: float, is_current: bool) -> Alert:
-        alert = self.alerts.get(message.id)
-        if alert is None:
-            raised = time - max(message.age_s, 0)
-            alert = Alert(self.id, message.id, message.stay, message.kind, raised)
-            self.alerts[alert.id] = alert
-        if message.sequence < alert.sequence + (not is_current or alert.cleared is not None):
-            return alert
-        cleared = message.event == "cleared"
-        waiting = not (cleared or message.acknowledged)
-        if waiting and not alert.waiting:
-            alert.waiting_since = time if message.event == "reminded" else alert.raised
-        alert.sequence, alert.waiting, alert.forgotten = message.sequence, waiting, False
-        alert.active, alert.paused = message.active and not cleared, message.paused
-        alert.priority = message.priority
-        alert.why = (message.reason or ", ".join(message.why) or alert.why)[:MAX_TEXT_CHARACTERS]
-        alert.cleared = time if cleared else None
-        self._last_events[alert.id] = message.boot, message.time
-        return alert
-
-    def _time_of(self, message: AlertMessage, now: Now) -> float:
-        """Place an event, which may have waited out an outage, on the ward's clock."""
-        if self.status and message.boot == self.status.boot:
-            return min(self.status_at.wall + message.time - self.status.time, now.wall)
-        return min(message.wall_time, now.wall) if message.clock_synced else now.wall
-
-    def take_status(self, status: StatusMessage, now: Now, retained: bool) -> list[Row]:
+    def take_status(self, status: StatusMessage, now: Now, retained: bool) -> list[StoredRow]:
         if status.status == "offline":
             self.offline = (status.reason or "")[:MAX_TEXT_CHARACTERS]
             return []
-        logged = self.status.log if self.status else ()
-        self.status, self.status_at = status, now
-        if retained:  # of unknown age: it may add an alarm, but take nothing away
-            rows: list[Row] = []
-        else:
-            rows = self.take_stay(status, now) + self._forgotten_by(status)
-        for message in status.alarms:
-            before = self.alerts[message.id].saved() if message.id in self.alerts else None
-            alert = self._updated(message, self._time_of(message, now), is_current=not retained)
-            rows += [alert] if alert.saved() != before else []
-        for done in status.log:
-            if done not in logged and done.command in COMMAND_WORDS:
+        self.status = status
+        rows: list[StoredRow] = [] if retained else [*self.clock.set_by(status, now)]
+        rows += self.stays.follow_status(status, now)
+        rows += self.alarms.take_status(status, now, retained)
+        if not retained:
+            for done in (done for done in status.log if done not in self._logged):
                 key = done.request_id or f"{done.command} {done.wall_time}"
-                time = now.wall - max(status.wall_time - done.wall_time, 0)
-                words = COMMAND_WORDS[done.command]
-                rows.append(Entry(self.id, key, time, status.stay, "command", done.by, words))
+                when = now.ago(max(status.wall_time - done.wall_time, 0))
+                rows += self._obeyed(done.command, done.by, key, status.stay, when, now)
+            self._logged = status.log
+        return self._charted(rows)
+
+    def take_reply(self, reply: ReplyMessage, now: Now) -> list[StoredRow]:
+        rows = self.stays.follow(reply.stay, now)
+        if reply.ok and reply.request_id:  # without one, it comes in the status's log
+            key, by = reply.request_id, reply.by or ""
+            rows += self._obeyed(reply.command or "", by, key, reply.stay, now, now)
+        elif (reply.reason or "").startswith("repeated"):
+            rows += self.stays.drop_order(reply.request_id)
+        return self._charted(rows)
+
+    def _obeyed(
+        self, command: str, by: str, key: str, device_stay: str, when: Now, now: Now
+    ) -> list[StoredRow]:
+        """Log a command. One that was ordered from here has an entry with this key already."""
+        if command not in COMMAND_WORDS or by == WARD:
+            return []
+        stay, rows = self.stays.owner(device_stay, when, now)
+        about = stay.follows or stay.id if command == "discharge" else stay.id
+        return [*rows, Entry(self.id, key, when.wall, about, "command", by, COMMAND_WORDS[command])]
+
+    def entry(
+        self, now: Now, kind: EntryKind, by: str, note: str = "", key: str | None = None
+    ) -> Entry:
+        return Entry(self.id, key or new_id(), now.wall, self.stay.id, kind, by, note)
+
+    def enter(self, entry: Entry, now: Now) -> list[StoredRow]:
+        """Take a nurse's entry, or one that has been struck out."""
+        self.last_entered = entry, now
+        return self._charted([*self.stays.begun(now), entry])
+
+    def answer_here(self, alert: Alert, by: str, now: Now) -> list[StoredRow]:
+        done = self.entry(now, "command", by, "alarm acknowledged on the ward only")
+        return self._charted([*self.alarms.answer_here(alert, by, now), done])
+
+    def discharge(self, by: str, key: str, now: Now) -> list[StoredRow]:
+        done = self.entry(now, "command", by, COMMAND_WORDS["discharge"], key)
+        rows = self.stays.discharge(by, key, now)
+        return self._charted([*rows, *self.alarms.close_discharged(now), done])
+
+    def admit(
+        self, by: str, key: str, now: Now, profile: ProfileName | None, hospital_number: str
+    ) -> list[StoredRow]:
+        words = "admission corrected" if self.stay.admitted else COMMAND_WORDS["admit"]
+        words += f", profile {profile}" if profile else ""
+        rows = self.stays.admit(by, key, now, profile, hospital_number)
+        return [*rows, self.entry(now, "command", by, words, key)]
+
+    def set_recording(self, on: bool, by: str, key: str, now: Now) -> list[StoredRow]:
+        words = "recording started, with consent" if on else "consent to recording withdrawn"
+        rows = self.stays.set_recording(on, by, key, now)
+        return [*rows, self.entry(now, "command", by, words, key)]
+
+    def _charted(self, rows: list[StoredRow]) -> list[StoredRow]:
+        """Keep the chart in step with what is stored."""
+        if self._patient is not self.stay:
+            self._begin_patient()
+        for row in rows:
+            if isinstance(row, Entry) and row.kind != "command" and row.stay == self.stay.id:
+                self.chart.add(row)
+            elif isinstance(row, Alert) and row.stay == self.stay.id:
+                self.chart.note_answer(row)
         return rows
 
-    def take_reply(self, reply: ReplyMessage, now: Now) -> list[Row]:
-        if not (reply.ok and reply.request_id and reply.command in COMMAND_WORDS):
-            return []  # without a request id, it comes in the status's log
-        rows = self.take_stay(reply, now)  # first, so that an admission is in the stay it begins
-        done = self.entry(now, "command", reply.by or "", COMMAND_WORDS[reply.command])
-        done.key = reply.request_id
-        return [*rows, done]
 
-    def _forgotten_by(self, status: StatusMessage) -> list[Row]:
-        """Find alerts that the device has lost. Unanswered ones stay on the page until answered."""
-        held = {message.id for message in status.alarms}
-        rows: list[Row] = []
-        for alert in self.alerts.values():
-            boot, time = self._last_events.get(alert.id, (None, 0.0))
-            predates_it = boot == status.boot and status.time <= time
-            if alert.is_open and not (alert.id in held or alert.forgotten or predates_it):
-                alert.forgotten, alert.active, alert.paused = True, False, False
-                rows.append(alert)
-        return rows
-
-    def drop_if_closed(self, alert_id: str, stored: Statement) -> None:
-        """Let an alert out of memory, if this statement has stored it closed."""
-        alert = self.alerts.get(alert_id)
-        if alert and not alert.is_open and alert.saved() == stored:
-            del self.alerts[alert.id]
-            self._last_events.pop(alert.id, None)
-
-    def entry(self, now: Now, kind: EntryKind, by: str, note: str = "") -> Entry:
-        return Entry(self.id, secrets.token_hex(8), now.wall, self.stay.stay, kind, by, note)
-
-
-def _facts(message: AssessmentMessage) -> tuple:
-    """The columns of a span from `stay` to `simulated`."""
-    reason = message.reason and message.reason[:MAX_TEXT_CHARACTERS]
-    return (
-        *(message.stay[:MAX_TEXT_CHARACTERS], message.state, reason, message.can_alert),
-        *(message.baseline, message.profile, message.validated),
-        *(message.model[:MAX_TEXT_CHARACTERS], message.simulated),
-    )
+def _facts(message: AssessmentMessage) -> dict:
+    """What every assessment of one span has in common."""
+    return {
+        "state": message.state,
+        "reason": message.reason and message.reason[:MAX_TEXT_CHARACTERS],
+        "can_alert": message.can_alert,
+        "baseline": message.baseline,
+        "profile": message.profile,
+        "intended": message.intended,
+        "model": message.model[:MAX_TEXT_CHARACTERS],
+        "simulated": message.simulated,
+        "study": message.study[:MAX_TEXT_CHARACTERS],
+        "silent": message.silent,
+    }

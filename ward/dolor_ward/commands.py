@@ -1,10 +1,11 @@
-"""`dolor ward`: serve the nurses' page, and manage its users and labels."""
+"""`dolor ward`: serve the nurses' page, and manage its users, exports and labels."""
 
 import sqlite3
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,8 +14,12 @@ from dolor.files import write_atomically
 from dolor_ward.accounts import ROLES, Accounts, Role
 from dolor_ward.database import Database
 from dolor_ward.settings import WardConfig, load_ward_config
+from dolor_ward.site.commands import COMMANDS, ask_password
 from dolor_ward.storage.commands import backup, restore
 from dolor_ward.storage.repair import repair_if_damaged
+
+if TYPE_CHECKING:
+    from dolor_ward.downloads import Format, Period
 
 
 @contextmanager
@@ -33,12 +38,6 @@ def _opened(context: click.Context) -> Iterator[tuple[WardConfig, Database]]:
 def _accounts(context: click.Context) -> Iterator[Accounts]:
     with _opened(context) as (_, database):
         yield Accounts(database)
-
-
-def _ask_password() -> str:
-    if sys.stdin.isatty():
-        return click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
-    return sys.stdin.readline().rstrip("\r\n")
 
 
 @click.group(invoke_without_command=True)
@@ -64,8 +63,8 @@ def command(context: click.Context, path: Path | None) -> None:
         server.serve_until_stopped()
 
 
-command.add_command(backup)
-command.add_command(restore)
+for other in (backup, restore, *COMMANDS):
+    command.add_command(other)
 
 
 @command.group()
@@ -80,7 +79,7 @@ def user() -> None:
 def add(context: click.Context, name: str, role: Role) -> None:
     """Add a user. The password is asked for, or is the first line of standard input."""
     with _accounts(context) as accounts:
-        accounts.add(name, role, _ask_password())
+        accounts.add(name, role, ask_password())
 
 
 @user.command()
@@ -89,7 +88,7 @@ def add(context: click.Context, name: str, role: Role) -> None:
 def password(context: click.Context, name: str) -> None:
     """Set a new password, and sign the user out everywhere."""
     with _accounts(context) as accounts:
-        accounts.set_password(name, _ask_password())
+        accounts.set_password(name, ask_password())
 
 
 @user.command()
@@ -118,6 +117,32 @@ def list_users(context: click.Context) -> None:
     with _accounts(context) as accounts:
         for found in accounts.users():
             click.echo(f"{found.name}\t{found.role}")
+
+
+@command.command()
+@click.option("--bed", required=True, metavar="ID")
+@click.option("--format", "kind", type=click.Choice(("csv", "fhir", "marks")), default="csv")
+@click.option(
+    "--period",
+    type=click.Choice(("all", "stay", "shift")),
+    default="all",
+    help="All that is kept (the default), or the current patient's stay or shift.",
+)
+@click.option("--stay", metavar="ID", help="One whole stay, by the id in the CSV.")
+@click.pass_context
+def export(
+    context: click.Context, bed: str, kind: "Format", period: "Period", stay: str | None
+) -> None:
+    """Write a bed's history to standard output, as its page exports it."""
+    from dolor_ward.downloads import export_chunks
+    from dolor_ward.history import History
+
+    with _opened(context) as (config, database):
+        try:
+            chunks = export_chunks(History(database), config, bed, kind, period, stay)
+        except InputError as error:
+            raise InputError(f"{database.path}: {error}") from None
+        sys.stdout.buffer.writelines(chunks)
 
 
 @command.command()

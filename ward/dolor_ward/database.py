@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from dolor.core.errors import InputError
+from dolor_ward.migrations import APPLICATION_ID, FORMAT_VERSION, migrate
 
-FORMAT_VERSION = 1
-APPLICATION_ID = int.from_bytes(b"dolW", "big")
 BUSY_TIMEOUT_S = 2.0
 
 
@@ -63,12 +62,7 @@ class Database:
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;"
             "PRAGMA journal_size_limit = 16000000"
         )
-        if not tables:
-            schema = Path(__file__).with_name("schema.sql").read_text("utf-8")
-            self._writer.executescript(
-                f"BEGIN IMMEDIATE; {schema} PRAGMA application_id = {APPLICATION_ID};"
-                f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
-            )
+        migrate(self._writer, version)
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:

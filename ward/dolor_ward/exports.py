@@ -8,12 +8,13 @@ from datetime import datetime, timezone
 from itertools import islice
 
 from dolor_ward.history import History
-from dolor_ward.rows import Entry, Event, Span
+from dolor_ward.rows import Entry, Event, TrendSpan
 
 HISTORY_COLUMNS = (
     *("bed", "stay", "start", "end", "type", "state", "reason", "mean_score", "peak_score"),
     *("heart_rate_bpm", "can_alert", "baseline", "profile", "validated", "model", "simulated"),
     *("alert_id", "alert_kind", "event", "priority", "scale", "total", "by", "note"),
+    *("intended", "study", "silent", "time_estimated", "struck", "struck_by", "struck_why"),
 )
 ROWS_PER_CHUNK = 1000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -48,9 +49,10 @@ def history_rows(history: History, bed: str, start: float, end: float) -> Iterat
     )
 
 
-def _span_row(span: Span) -> dict:
+def _span_row(span: TrendSpan) -> dict:
     row = {name: getattr(span, name) for name in span.__struct_fields__}
     row.update(type="assessment", start=instant(span.start), end=instant(span.end))
+    row.update(validated=int(span.validated))
     return row
 
 
@@ -59,6 +61,7 @@ def _event_row(event: Event) -> dict:
         name: getattr(event, name) for name in ("bed", "stay", "event", "priority", "reason", "by")
     }
     row.update(type="alert", start=instant(event.time), alert_id=event.id, alert_kind=event.kind)
+    row.update(time_estimated=int(event.estimated))
     return row
 
 
@@ -66,4 +69,7 @@ def _entry_row(entry: Entry) -> dict:
     row = {name: getattr(entry, name) for name in ("bed", "stay", "scale", "total", "by", "note")}
     kind = f"marked_{entry.kind}" if entry.kind in ("false", "pain") else entry.kind
     row.update(type=kind, start=instant(entry.time), alert_id=entry.alert)
+    if entry.struck is not None:  # another type, so that no count of scores or doses takes it in
+        row.update(type=f"struck_{kind}", struck=instant(entry.struck))
+        row.update(struck_by=entry.struck_by, struck_why=entry.struck_why)
     return row

@@ -9,7 +9,7 @@ import msgspec
 
 from dolor_ward.exports import ROWS_PER_CHUNK, instant
 from dolor_ward.history import History
-from dolor_ward.rows import Entry, Span
+from dolor_ward.rows import Entry, TrendSpan
 from dolor_ward.trend import is_assessed
 
 # A URN, as the project owns no domain. LOINC's pain codes are for what a patient reports.
@@ -60,7 +60,7 @@ _PARTS = {
 }
 
 
-def _observation(source: Span | Entry, key: object, code: Json) -> Json:
+def _observation(source: TrendSpan | Entry, key: object, code: Json) -> Json:
     """Ids repeat from one export to the next, so that a receiver can tell what it already has."""
     stay = f"{source.bed}/{source.stay}".rstrip("/")
     return {
@@ -72,14 +72,14 @@ def _observation(source: Span | Entry, key: object, code: Json) -> Json:
     }
 
 
-def _device_observation(span: Span, key: str, start: float, end: float) -> Json:
+def _device_observation(span: TrendSpan, key: str, start: float, end: float) -> Json:
     return _observation(span, key, _ESTIMATE) | {
         "device": {"type": "Device", "identifier": {"system": BED_SYSTEM, "value": span.bed}},
         "effectivePeriod": {"start": instant(start), "end": instant(end)},
     }
 
 
-def _estimates(spans: Iterator[Span]) -> Iterator[Json]:
+def _estimates(spans: Iterator[TrendSpan]) -> Iterator[Json]:
     last = None
     for span in spans:
         if last and last.stay == span.stay and span.start - last.end > MIN_GAP_S:
@@ -89,7 +89,7 @@ def _estimates(spans: Iterator[Span]) -> Iterator[Json]:
         last = span
 
 
-def _estimate(span: Span) -> Json:
+def _estimate(span: TrendSpan) -> Json:
     observation = _device_observation(span, str(span.start), span.start, span.end)
     parts: dict[str, Json] = {
         "baseline": {"valueString": span.baseline},

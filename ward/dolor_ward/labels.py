@@ -28,13 +28,13 @@ class Mark:
 def marks(history: History, bed: str, start: float, end: float) -> list[Mark]:
     """Return what nurses said of this period, less whatever they disagree on."""
     found = []
-    verdicts = history.verdicts(bed, start)
+    verdicts = history.verdicts(bed)
     for alert in history.alerts(bed, start):
         if verdict := verdicts.get(alert.id):
             label = "pain" if verdict.kind == "pain" else "none"
             period = alert.raised - ALARM_EVIDENCE_S, alert.raised
             found.append(Mark(_subject(bed, alert.stay), *period, label, verdict.title.lower()))
-    for entry in history.entries(bed, start):
+    for entry in history.standing(bed, start):
         # A total above the lowest but under the trigger is neither pain nor comfort.
         is_lowest = entry.trigger is not None and entry.total == SCALES[entry.scale or ""].lowest
         if entry.reaches_trigger or is_lowest:
@@ -54,7 +54,7 @@ def marks(history: History, bed: str, start: float, end: float) -> list[Mark]:
 
 
 def _subject(bed: str, stay: str) -> str:
-    return f"{bed}-{stay}" if stay else bed
+    return f"{bed}-{stay}"
 
 
 def mark_rows(history: History, bed: str, start: float, end: float) -> Iterator[dict]:

@@ -3,11 +3,13 @@
 import logging
 import sqlite3
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
+from dolor_ward.clocks import now
 from dolor_ward.database import Database
+from dolor_ward.retention import Retention
 from dolor_ward.rows import Statement
 
 log = logging.getLogger(__name__)
@@ -15,20 +17,16 @@ log = logging.getLogger(__name__)
 WRITE_INTERVAL_S = 1.0
 MAX_WAITING = 50_000  # while the disk refuses; beds keep and resend the alerts among them
 PURGE_INTERVAL_S = 3600
-PURGE_ROWS = 2000  # a transaction, so that alerts never queue behind a long delete
-_EXPIRED = {
-    "spans": ("start", "start < ?2"),
-    "alerts": ("id", "raised < ?2 AND NOT (waiting OR active)"),
-    "alert_events": ("id, sequence, event", "time < ?2"),
-    "entries": ('"key"', "time < ?2"),
-}
 
 
 class Recorder:
-    def __init__(self, database: Database, retention_days: float) -> None:
+    def __init__(
+        self, database: Database, retention_days: float, before_writing: Callable[[], None]
+    ) -> None:
         self.failure: str | None = None
         self._database = database
-        self._retention_s = retention_days * 86400
+        self._retention = Retention(database, retention_days)
+        self._before_writing = before_writing
         self._waiting: deque[tuple[list[Statement], Callable[[], None] | None]] = deque()
         self._wake = threading.Event()
         self._closing = threading.Event()
@@ -56,11 +54,14 @@ class Recorder:
             if thread.is_alive():
                 thread.join()
         self._write_waiting()
+        with suppress(sqlite3.Error):
+            self._retention.note(now())
 
     def _write_on(self) -> None:
         while not self._closing.is_set():
             (self._closing if self.failure else self._wake).wait(WRITE_INTERVAL_S)
             self._wake.clear()
+            self._before_writing()
             self._write_waiting()
 
     def _write_waiting(self) -> None:
@@ -86,28 +87,7 @@ class Recorder:
     def _purge_on(self) -> None:
         while not self._closing.is_set():
             try:
-                self.purge(time.time())
+                self._retention.purge(now(), self._closing)
             except sqlite3.Error as error:
                 log.error("%s: cannot delete old history: %s", self._database.path, error)
             self._closing.wait(PURGE_INTERVAL_S)
-
-    def purge(self, now: float) -> None:
-        """Delete what is older than the retention, but never an alert that is still open."""
-        with self._database.writing() as connection:
-            connection.execute("DELETE FROM sessions WHERE ends < ?", (now,))
-        for table, (key, expired) in _EXPIRED.items():
-            delete = (
-                f"DELETE FROM {table} WHERE bed = ?1 AND ({key}) IN"
-                f" (SELECT {key} FROM {table} WHERE bed = ?1 AND {expired} LIMIT {PURGE_ROWS})"
-            )
-            bed = ""
-            # By the history itself, which outlives a bed that an admin has removed.
-            while bed := self._database.read(f"SELECT min(bed) FROM {table} WHERE bed > ?", bed)[0][
-                0
-            ]:
-                deleted = PURGE_ROWS
-                while deleted == PURGE_ROWS and not self._closing.wait(0.001):
-                    with self._database.writing() as connection:
-                        deleted = connection.execute(
-                            delete, (bed, now - self._retention_s)
-                        ).rowcount

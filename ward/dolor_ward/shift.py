@@ -1,12 +1,14 @@
-"""One patient's shift, as the bed's page and the handover show it."""
+"""One patient's shift or past stay, as the bed's page and the handover show it."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 
+from dolor.core.records import is_calm
 from dolor_ward import trend
-from dolor_ward.beds import MAX_JITTER_S, MAX_SPAN_S, BedState
+from dolor_ward.beds import MAX_JITTER_S, MAX_SPAN_S
 from dolor_ward.history import History
-from dolor_ward.rows import Alert, Entry, Span
+from dolor_ward.rows import Alert, Entry, Event, Stay, TrendSpan
 
 TIMELINE_STEPS = 360
 SHORTEST_TIMELINE_S = 480  # so that the ticks of its axis are whole minutes apart
@@ -14,34 +16,36 @@ SHORTEST_TIMELINE_S = 480  # so that the ticks of its axis are whole minutes apa
 
 @dataclass(frozen=True, slots=True)
 class Shift:
-    bed: str
+    stay: Stay
     start: float
     end: float
-    since_arrival: bool
     axis_start: float
     trend: str
     totals: list[tuple[str, float]]  # seconds
     alerts: list[Alert]  # newest first, as are the entries
+    events: dict[str, list[Event]]  # by alert
     verdicts: dict[str | None, Entry]
     entries: list[Entry]
 
     def percent(self, time: float) -> float:
-        return round(100 * max(time - self.axis_start, 0) / (self.end - self.axis_start), 2)
+        share = (time - self.axis_start) / (self.end - self.axis_start)
+        return round(100 * min(max(share, 0), 1), 2)
 
     @property
     def scores(self) -> list[Entry]:
-        return [entry for entry in self.entries if entry.kind == "score"]
+        return [entry for entry in self.entries if entry.kind == "score" and entry.struck is None]
 
     @property
     def notes(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.kind in ("score", "treatment", "note")]
 
 
-def shift_of(bed: BedState, history: History, end: float, hours: float) -> Shift:
-    stay, history, shift_start = bed.stay, history.of_stay(bed.stay), end - 3600 * hours
-    start = min(max(shift_start, stay.stay_since), end)
+def shift_of(stay: Stay, history: History, now: float, hours: float = math.inf) -> Shift:
+    bed, history, end = stay.bed, history.of_stay(stay.id), stay.ended or now
+    shift_start = end - 3600 * hours
+    start = min(max(shift_start, stay.began or end), end)
     axis_start = min(start, end - SHORTEST_TIMELINE_S)
-    spans = [s for s in history.spans(bed.id, start - 2 * MAX_SPAN_S, end) if s.end > start]
+    spans = [s for s in history.spans(bed, start - 2 * MAX_SPAN_S, end) if s.end > start]
     totals: dict[str, float] = defaultdict(float)
     for span in spans:
         totals[_meaning(span)] += min(span.end, end) - max(span.start, start)
@@ -49,30 +53,33 @@ def shift_of(bed: BedState, history: History, end: float, hours: float) -> Shift
     listed = [total for total in sorted(totals.items(), reverse=True) if total[1] >= 0.5]
     if unheard_s > MAX_JITTER_S:
         listed.append(("No data", unheard_s))
-    alerts = {a.id: a for a in history.alerts(bed.id, shift_start)}
-    alerts |= {alert.id: alert for alert in history.open_alerts(bed.id)}
+    alerts = {alert.id: alert for alert in history.alerts(bed, shift_start)}
+    if stay.ended is None:
+        alerts |= {alert.id: alert for alert in history.open_alerts(bed)}
     codes = trend.draw(spans, axis_start, end, TIMELINE_STEPS)
     return Shift(
-        bed.id,
+        stay,
         start,
         end,
-        start == stay.stay_since,
         axis_start,
         trend.blank_before(codes, (start - axis_start) / (end - axis_start)),
         listed,
         sorted(alerts.values(), key=lambda alert: -alert.raised),
-        history.verdicts(bed.id, min((alert.raised for alert in alerts.values()), default=end)),
-        history.entries(bed.id, shift_start)[::-1],
+        {alert.id: history.events_of(alert) for alert in alerts.values()},
+        history.verdicts(bed) if alerts else {},
+        history.entries(bed, shift_start)[::-1],
     )
 
 
-def _meaning(span: Span) -> str:
+def _meaning(span: TrendSpan) -> str:
+    if span.silent:
+        return "Silent study"
     if span.state == "care":
         return "Care"
-    if not trend.is_assessed(span):
-        return "Not assessed"
     if span.state == "pain_signs":
         return "Signs of pain"
-    if not span.validated:
-        return "No signs (model unvalidated)"
+    if not is_calm(span):
+        return "Not assessed"
+    if not span.intended:
+        return "No signs (model not meant for this patient)"
     return "No signs" if span.baseline == "confirmed" else "No signs (baseline unconfirmed)"

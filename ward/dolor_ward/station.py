@@ -4,15 +4,12 @@ import logging
 import re
 import sqlite3
 import threading
-import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 from paho.mqtt.client import Client, MQTTMessage
 
 from dolor.core.errors import InputError
@@ -20,12 +17,21 @@ from dolor.core.settings import BED_ID_PATTERN
 from dolor.protocol import messages, topics
 from dolor.protocol.connect import make_client
 from dolor.protocol.messages import AlertMessage, AssessmentMessage, ReplyMessage, StatusMessage
-from dolor_ward import trend
-from dolor_ward.beds import MAX_SPAN_S, BedState, Now
+from dolor_ward.beds import MAX_JITTER_S, BedState
+from dolor_ward.clocks import Now, now
 from dolor_ward.database import Database
 from dolor_ward.history import History
 from dolor_ward.recorder import Recorder
-from dolor_ward.rows import Alert, Entry, Row, Statement, Stay
+from dolor_ward.restore import restored_bed
+from dolor_ward.rows import (
+    MAX_TEXT_CHARACTERS,
+    Alert,
+    BedRow,
+    ClockRow,
+    Entry,
+    StoredRow,
+    TrendSpan,
+)
 from dolor_ward.settings import MAX_BEDS, WardConfig
 
 log = logging.getLogger(__name__)
@@ -40,28 +46,28 @@ _SUBTOPICS: dict[str, tuple[type[messages.Message], int]] = {
 MAX_OPEN_ALERTS = 500  # for one bed
 
 
-def now() -> Now:
-    return Now(time.time(), time.monotonic())
-
-
 class Station:
     """Hold `lock` to read or change `beds`."""
 
-    def __init__(self, config: WardConfig, database: Database) -> None:
+    def __init__(self, config: WardConfig, database: Database, moment: Now | None = None) -> None:
         self.config = config
         self.database = database
         self.history = History(database)
-        self.recorder = Recorder(database, config.ward.retention_days)
+        self.recorder = Recorder(database, config.ward.retention_days, self._store_last_spans)
         self.lock = threading.RLock()
+        self.revised = threading.Condition(self.lock)  # when a bed's revision rises
         self.beds: dict[str, BedState] = {}
         self.broker_fault: str | None = "not connected yet"
         self.is_full = False
         self.on_change: Callable[[str], object] = lambda bed: None  # must reach screens at once
         self._awaited: dict[tuple[str, str | None], Future[ReplyMessage]] = {}
-        stays = {stay.bed: stay for stay in self.history.stays()}
-        self._removed = {bed for bed, stay in stays.items() if stay.removed}
-        for bed in config.beds or stays.keys() - self._removed:
-            self.beds[bed] = self._restored(stays.get(bed, Stay(bed)))
+        self._swept_steady = 0.0
+        rows = {row.bed: row for row in self.history.beds()}
+        self._removed = {bed for bed, row in rows.items() if row.removed}
+        for bed in config.beds or rows.keys() - self._removed:
+            self.beds[bed] = restored_bed(
+                rows.get(bed, BedRow(bed)), self.history, config, moment or now()
+            )
         client_id = database.read("SELECT client_id FROM identity")[0][0]
         self._client = make_client(config.mqtt, client_id, persistent=True)
         self._client.on_connect = self._on_connect
@@ -81,21 +87,6 @@ class Station:
         self._client.loop_stop()
         self.recorder.write(bed.span.saved() for bed in self.beds.values() if bed.span)
         self.recorder.close()
-
-    def _restored(self, stay: Stay) -> BedState:
-        moment, step_s = now(), trend.RECENT_STEP_S
-        bed = BedState(stay, self.config.beds.get(stay.bed, stay.bed))
-        bed.alerts = {alert.id: alert for alert in self.history.open_alerts(bed.id)}
-        bed.last_care = self.history.last_care(stay)
-        if (heard := self.history.last_heard(bed.id)) is not None:
-            bed.heard_steady = moment.steady - max(moment.wall - heard, 0)
-        end = (moment.wall // step_s + 1) * step_s
-        start = end - step_s * trend.RECENT_STEPS
-        spans = self.history.of_stay(stay).spans(bed.id, start - 2 * MAX_SPAN_S)
-        bed.trend = trend.RecentTrend(
-            trend.draw(spans, start, end, trend.RECENT_STEPS), moment.wall
-        )
-        return bed
 
     def _on_connect(self, client: Client, _: Any, __: Any, reason: Any, ___: Any) -> None:
         if reason.is_failure:
@@ -127,20 +118,22 @@ class Station:
         if subtopic not in _SUBTOPICS or not payload or (retained and subtopic != topics.STATUS):
             return
         with self.lock:
-            bed = self.beds.get(bed_id) or self._discovered(bed_id, retained)
+            bed = self.beds.get(bed_id) or self._discovered(bed_id, retained, moment)
             if bed is None:
                 return
             try:
                 message = messages.decode(payload, _SUBTOPICS[subtopic][0])
                 if message.bed != bed_id:  # the broker vouches for the topic, not the payload
                     raise InputError(f"it speaks for {message.bed}")
+                if len(message.stay) > MAX_TEXT_CHARACTERS:
+                    raise InputError("its stay is no id")
                 self._take(bed, message, retained, moment)
             except InputError as error:
                 if not bed.is_garbled(moment):
                     log.warning("%s: ignored: %s", topic, error)
                 bed.garbled_steady = moment.steady
 
-    def _discovered(self, bed_id: str, retained: bool) -> BedState | None:
+    def _discovered(self, bed_id: str, retained: bool, moment: Now) -> BedState | None:
         if self.config.beds or not re.match(BED_ID_PATTERN, bed_id):
             return None
         if retained and bed_id in self._removed:  # its last will stays at the broker for ever
@@ -148,8 +141,14 @@ class Station:
         self.is_full = len(self.beds) >= MAX_BEDS
         if self.is_full:
             return None
-        bed = self.beds[bed_id] = BedState(Stay(bed_id), bed_id)
-        self.recorder.write([bed.stay.saved()])
+        bed = BedState(bed_id, bed_id, self.config.ward)
+        if bed_id in self._removed:
+            self._removed.remove(bed_id)
+            with suppress(sqlite3.Error):
+                for row in self.history.of_bed(BedRow, bed_id):
+                    bed = restored_bed(row, self.history, self.config, moment)
+        self.beds[bed_id], bed.stays.row.removed = bed, False
+        self.recorder.write([bed.stays.row.saved()])
         return bed
 
     def _take(self, bed: BedState, message: messages.Message, retained: bool, moment: Now) -> None:
@@ -162,6 +161,8 @@ class Station:
         elif isinstance(message, StatusMessage):
             self._recall(bed, message.alarms)
             self.store(bed, bed.take_status(message, moment, retained))
+            if not retained:
+                self.send_order(bed, moment)
         elif isinstance(message, ReplyMessage):
             self.store(bed, bed.take_reply(message, moment))
             awaited = self._awaited.pop((bed.id, message.request_id), None)
@@ -176,31 +177,55 @@ class Station:
         for alert_id in unknown:
             with suppress(sqlite3.Error):  # a broken disk must not keep an alarm off the page
                 if stored := self.history.alert(bed.id, alert_id):
-                    bed.alerts[alert_id] = stored
+                    bed.alarms.recall(stored, self.history.events_of(stored))
 
     def store(
-        self, bed: BedState, rows: list[Row], receipt: messages.Received | None = None
-    ) -> None:
-        if not rows:
-            return
+        self, bed: BedState, rows: list[StoredRow], receipt: messages.Received | None = None
+    ) -> threading.Event | None:
+        """Queue the rows as one transaction. Any but the trend's give an event, set once stored."""
         statements = [row.saved() for row in rows]
-        if not any(isinstance(row, Alert | Entry | Stay) for row in rows):
-            self.recorder.write(statements)
-            return
+        if all(isinstance(row, TrendSpan | ClockRow) for row in rows):
+            if statements:
+                self.recorder.write(statements)
+            return None
+        stored = threading.Event()
         alerts = {row.id: row.saved() for row in rows if isinstance(row, Alert)}
-        self.recorder.write(statements, partial(self._stored, bed, alerts, receipt))
-        self.on_change(bed.id)
+        entries = {row.key: row for row in rows if isinstance(row, Entry)}
+        bed.unstored |= entries
 
-    def _stored(
-        self, bed: BedState, alerts: dict[str, Statement], receipt: messages.Received | None
-    ) -> None:
-        with self.lock:
-            bed.revision += 1
-            for alert_id, statement in alerts.items():
-                bed.drop_if_closed(alert_id, statement)
-        if receipt:
-            self._publish(bed, receipt)
+        def confirm() -> None:
+            with self.lock:
+                bed.revision += 1
+                for alert_id, statement in alerts.items():
+                    bed.alarms.drop_if_closed(alert_id, statement)
+                for key in entries:
+                    bed.unstored.pop(key, None)
+                self.revised.notify_all()
+            if receipt:
+                self._publish(bed, receipt)
+            stored.set()
+            self.on_change(bed.id)
+
+        self.recorder.write(statements, confirm)
         self.on_change(bed.id)
+        return stored
+
+    def send_order(self, bed: BedState, moment: Now) -> None:
+        """Each live status brings this again, until one shows that the bed has obeyed."""
+        if command := bed.next_order(moment):
+            self._publish(bed, command)
+
+    def _store_last_spans(self) -> None:
+        """Store the last minute of each bed that has fallen silent."""
+        moment = now()
+        if moment.steady - self._swept_steady < MAX_JITTER_S:
+            return
+        with self.lock:
+            self._swept_steady = moment.steady
+            for bed in self.beds.values():
+                if bed.span and bed.is_silent(moment, MAX_JITTER_S):
+                    self.recorder.write([bed.span.saved()])
+                    bed.span = None
 
     def _publish(self, bed: BedState, command: Struct) -> bool:
         """Nothing is kept for later: beds repeat their alerts, and a nurse is told at once."""
@@ -234,4 +259,5 @@ class Station:
             self._removed.add(bed.id)
             self.is_full = False
             last_span = [bed.span.saved()] if bed.span else []
-            self.recorder.write([*last_span, replace(bed.stay, removed=True).saved()])
+            bed.stays.row.removed = True
+            self.recorder.write([*last_span, bed.stays.row.saved()])

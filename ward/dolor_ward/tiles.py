@@ -80,7 +80,7 @@ def tile_of(bed: BedState, now: Now, settings: WardSettings) -> Tile:
         age=_age(bed, now),
         flags=flags,
         alarms=_alarm_rows(waiting, verdict, now),
-        trend=bed.trend.codes(now.wall, bed.stay.stay_since),
+        trend=bed.trend.codes(now.wall, bed.stay.began),
         sensors=_sensors(seen) if seen else [],
         vitals=_vitals(seen) if seen else "",
         modes=_modes(seen),
@@ -130,13 +130,13 @@ def _current(
     if (episode or seen.in_episode) and seen.state in ("pain_signs", "no_signs"):
         headline = "Signs of pain" if seen.state == "pain_signs" else "Recent signs of pain"
         who = episode and episode.answered_by and f"Acknowledged by {episode.answered_by}. "
-        scored = episode and bed.last_care and bed.last_care.time > episode.raised
+        scored = episode and bed.last_score and bed.last_score.time > episode.raised
         prompt = "" if scored else f"Assess with {PROFILES[seen.profile].scale}."
         return Verdict("watch", "signs", headline, (who or "") + prompt)
     if seen.state == "care":
         left = countdown(seen.care_left_s)
         return Verdict("held", "timer", f"Care mode, {left} left", "Pain alarms are held.")
-    if (care := bed.last_care) and _reassessment_in_s(bed, now, settings) <= 0:
+    if (care := bed.to_reassess) and _reassessment_in_s(bed, now, settings) <= 0:
         return Verdict("watch", "timer", "Reassess now", f"{care.title} at {clock(care.time)}")
     if bed.status and not bed.status.occupied and seen.state == "cannot_assess":
         return Verdict("held", "quiet", "Marked empty", "Discharged, and nobody seen since.")
@@ -155,8 +155,8 @@ def _current(
 
 
 def _reassessment_in_s(bed: BedState, now: Now, settings: WardSettings) -> float:
-    care = bed.last_care
-    if care is None or not care.needs_reassessment:
+    care = bed.to_reassess
+    if care is None:
         return math.inf
     return care.time + 60 * settings.reassess_after_min - now.wall
 
@@ -173,9 +173,9 @@ def _flags(
             flags.append("No baseline" if learning else f"Baseline {last.baseline}")
         if not last.validated:
             flags.append(f"Unvalidated: {last.profile}")
-    if bed.last_care and (left_s := _reassessment_in_s(bed, now, settings)) < math.inf:
+    if bed.to_reassess and (left_s := _reassessment_in_s(bed, now, settings)) < math.inf:
         due = clock(now.wall + left_s)
-        flags.append(f"{bed.last_care.title}; reassess at {due}")
+        flags.append(f"{bed.to_reassess.title}; reassess at {due}")
     faults = (a for a in bed.open_alerts() if a.kind == "technical" and not a.waiting)
     flags += dict.fromkeys(_sentence(alert.why or "technical fault") for alert in faults)
     if bed.is_garbled(now):

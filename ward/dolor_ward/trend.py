@@ -7,7 +7,7 @@ A space is time before the patient was first seen, which is no gap in their reco
 import math
 from collections.abc import Iterable
 
-from dolor_ward.rows import Span
+from dolor_ward.rows import TrendSpan
 
 NO_DATA = "."
 # Where a step holds several things, the one that a nurse would least want hidden wins.
@@ -17,13 +17,13 @@ RECENT_STEP_S = 10
 RECENT_STEPS = 60
 
 
-def is_assessed(span: Span) -> bool:
+def is_assessed(span: TrendSpan) -> bool:
     """Calm from sensors that cannot alert, or against a face in pain, tells nothing."""
     trusted = span.can_alert and span.baseline != "suspect"
     return span.state == "pain_signs" or (span.state == "no_signs" and bool(trusted))
 
 
-def code_of(span: Span, score: float | None) -> str:
+def code_of(span: TrendSpan, score: float | None) -> str:
     if span.state == "care":
         return "c"
     if not is_assessed(span):
@@ -32,7 +32,7 @@ def code_of(span: Span, score: float | None) -> str:
     return codes[min(int((score or 0) * 10), 9)]
 
 
-def draw(spans: Iterable[Span], start: float, end: float, steps: int) -> str:
+def draw(spans: Iterable[TrendSpan], start: float, end: float, steps: int) -> str:
     """A calm step that is under half covered shows as a gap."""
     step_s = (end - start) / steps
     codes, covered = [NO_DATA] * steps, [0.0] * steps

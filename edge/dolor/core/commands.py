@@ -1,5 +1,6 @@
 """What a nurse can tell a bed."""
 
+import uuid
 from typing import Annotated
 
 import msgspec
@@ -15,6 +16,16 @@ _ONE_LINE = r"^(?=.*\S)[^\x00-\x1f\x7f-\x9f\u2028\u2029]+$(?!\n)"
 Label = Annotated[str, Meta(max_length=128, pattern=_ONE_LINE)]
 STAY_PATTERN = r"^[0-9a-f-]{0,36}$(?!\n)"  # a UUID
 StayId = Annotated[str, Meta(pattern=STAY_PATTERN)]
+_FIRST = "00000000"
+
+
+def first_stay() -> str:
+    """Make the id that a fresh device starts with. It tells a ward that nobody was discharged."""
+    return _FIRST + str(uuid.uuid4())[len(_FIRST) :]
+
+
+def is_first_stay(stay: str) -> bool:
+    return not stay or stay.startswith(_FIRST)
 
 
 class NurseCommand(

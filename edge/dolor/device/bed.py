@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import uuid
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from dolor.config import Config
 from dolor.core.baseline import Baselines
 from dolor.core.bundle.codec import Bundle
+from dolor.core.commands import first_stay
 from dolor.core.errors import InputError
 from dolor.core.monitor import Output
 from dolor.core.patient import Patient
@@ -69,7 +69,7 @@ class Bed:
         path = None if state_dir is None else state_dir / f"outbox-{config.bed.id}.sqlite"
         self._outbox = Outbox(path, config.mqtt.outbox_limit)
         # A replay that keeps and sends nothing has no stay, so that it always prints the same.
-        fresh = Patient(str(uuid.uuid4()) if state_dir or connect else "", baselines)
+        fresh = Patient(first_stay() if state_dir or connect else "", baselines)
         self._state = DeviceState(bundle, config, self._outbox.stored, fresh)
         self.monitor = self._state.monitor
         self._reporter = Reporter(config.bed, self._state, features, simulated)

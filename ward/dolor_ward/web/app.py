@@ -18,7 +18,7 @@ from dolor_ward.accounts import Accounts
 from dolor_ward.outages import Outages
 from dolor_ward.station import Station, now
 from dolor_ward.storage.backups import Backups
-from dolor_ward.web import actions, pages, people
+from dolor_ward.web import actions, entries, pages, people
 from dolor_ward.web.guard import STATIC_FOLDER, STATIC_URL, Guard, signed_in
 from dolor_ward.web.live import Live
 
@@ -39,8 +39,10 @@ def make_app(station: Station) -> Starlette:
             Route("/beds/{bed}/acknowledge", signed_in("nurse", actions.acknowledge), methods=post),
             Route("/beds/{bed}/mark", signed_in("nurse", actions.mark), methods=post),
             Route("/beds/{bed}/command", signed_in("nurse", actions.command), methods=post),
-            Route("/beds/{bed}/score", signed_in("nurse", actions.score), methods=post),
-            Route("/beds/{bed}/note", signed_in("nurse", actions.note), methods=post),
+            Route("/beds/{bed}/score", signed_in("nurse", entries.score), methods=post),
+            Route("/beds/{bed}/note", signed_in("nurse", entries.note), methods=post),
+            Route("/beds/{bed}/strike", signed_in("nurse", entries.strike), methods=post),
+            Route("/beds/{bed}/recording", signed_in("nurse", entries.recording), methods=post),
             Route("/beds/{bed}/remove", signed_in("admin", actions.remove), methods=post),
             Route("/users", signed_in("admin", people.users)),
             Route("/users", signed_in("admin", people.change_user), methods=post),

@@ -1,27 +1,26 @@
 """The pages and downloads."""
 
-from typing import Literal
-
 from msgspec import Struct
 from sse_starlette import EventSourceResponse
 from starlette.responses import Response, StreamingResponse
 
 from dolor.core.profiles import PROFILES
-from dolor_ward import exports, fhir, labels
+from dolor_ward import downloads
 from dolor_ward.beds import BedState
 from dolor_ward.scales import SCALES
 from dolor_ward.shift import Shift, shift_of
 from dolor_ward.station import Station, now
 from dolor_ward.tiles import tile_of
-from dolor_ward.web.actions import MAX_NOTE_CHARACTERS
+from dolor_ward.web.entries import MAX_NOTE_CHARACTERS
 from dolor_ward.web.guard import Visit, session_token
 
 STALLED_PAGE_S = 30
 
 
 class ExportQuery(Struct):
-    format: Literal["csv", "fhir", "marks"]
-    period: Literal["shift", "stay", "all"] = "shift"
+    format: downloads.Format
+    period: downloads.Period = "shift"
+    stay: str | None = None
 
 
 def board(visit: Visit) -> Response:
@@ -37,12 +36,12 @@ async def live(visit: Visit) -> Response:
 def _shifts(station: Station, beds: list[BedState]) -> list[Shift]:
     station.catch_up(beds)
     end, hours = now().wall, station.config.ward.shift_hours
-    return [shift_of(bed, station.history, end, hours) for bed in beds]
+    return [shift_of(bed.stay, station.history, end, hours) for bed in beds]
 
 
 def bed_page(visit: Visit) -> Response:
     bed = visit.bed
-    last_scale = bed.last_care.scale if bed.last_care else None
+    last_scale = bed.last_score.scale if bed.last_score else None
     return visit.page(
         "bed.html",
         bed=bed,
@@ -73,17 +72,8 @@ def handover(visit: Visit) -> Response:
 def export(visit: Visit) -> Response:
     query, station, bed = visit.form(ExportQuery), visit.station, visit.bed
     station.catch_up([bed])
-    end = now().wall
-    start = end - 3600 * station.config.ward.shift_hours if query.period == "shift" else 0
-    history = station.history if query.period == "all" else station.history.of_stay(bed.stay)
-    period = history, bed.id, start, end
-    if query.format == "fhir":
-        chunks, name, kind = fhir.bundle_chunks(*period), "fhir.json", "application/fhir+json"
-    elif query.format == "marks":
-        chunks = exports.csv_chunks(labels.MARK_COLUMNS, labels.mark_rows(*period))
-        name, kind = "marks.csv", "text/csv"
-    else:
-        chunks = exports.csv_chunks(exports.HISTORY_COLUMNS, exports.history_rows(*period))
-        name, kind = "history.csv", "text/csv"
+    chosen = bed.id, query.format, query.period, query.stay
+    chunks = downloads.export_chunks(station.history, station.config, *chosen)
+    name, media_type = downloads.FILES[query.format]
     disposition = {"Content-Disposition": f'attachment; filename="{bed.id}-{name}"'}
-    return StreamingResponse(chunks, headers=disposition, media_type=kind)
+    return StreamingResponse(chunks, headers=disposition, media_type=media_type)

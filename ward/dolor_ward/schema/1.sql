@@ -1,4 +1,4 @@
--- Times are Unix seconds by the ward's clock. Row types in rows.py list columns in this order.
+-- Times are Unix seconds by the ward's clock. A released step is never edited: add the next.
 CREATE TABLE identity (client_id TEXT NOT NULL);
 INSERT INTO identity VALUES ('dolor-ward-' || lower(hex(randomblob(6))));
 

@@ -1,0 +1,184 @@
+"""What a nurse puts in the record. It needs no bed to be listening, and is safe to repeat."""
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+from starlette.exceptions import HTTPException
+
+from dolor.core.errors import InputError
+from dolor.core.profiles import ProfileName
+from dolor_ward.clocks import Now, now
+from dolor_ward.rows import Entry, StoredRow
+from dolor_ward.scales import check_total
+from dolor_ward.stays import new_id
+from dolor_ward.web.guard import Visit
+from dolor_ward.words import clock
+
+STORED_WITHIN_S = 5.0
+OBEYED_WITHIN_S = 3.0
+DOUBLE_TAP_S = 5.0
+MAX_NOTE_CHARACTERS = 500
+MAX_NUMBER_CHARACTERS = 40
+Note = Annotated[str, Meta(max_length=MAX_NOTE_CHARACTERS)]
+
+
+class Aim(Struct):
+    key: Annotated[str, Meta(pattern=r"^[\w-]{8,64}\Z")] | None = None  # the same in a retry
+    stay: str | None = None  # whom the page was showing
+
+
+class ScoreForm(Struct):
+    scale: Annotated[str, Meta(max_length=40)]
+    total: str = ""
+    note: Note = ""
+
+
+class NoteForm(Struct):
+    kind: Literal["treatment", "note"]
+    note: Note = ""
+
+
+class StrikeForm(Struct):
+    entry: str
+    why: Note = ""
+
+
+class AdmitForm(Struct):
+    patient: Literal["same", "new"] | None = None
+    profile: ProfileName | None = None
+    hospital_number: str = ""
+
+
+class RecordingForm(Struct):
+    on: bool
+
+
+def key_of(visit: Visit) -> str:
+    return visit.form(Aim).key or new_id()
+
+
+def check_patient(visit: Visit) -> None:
+    bed = visit.bed
+    if visit.form(Aim).stay not in (None, bed.stay.id):
+        raise HTTPException(409, f"The patient in {bed.name} has changed. Nothing was saved.")
+
+
+def _stored_entry(visit: Visit, key: str) -> Entry | None:
+    return visit.bed.unstored.get(key) or visit.station.history.entry(visit.bed.id, key)
+
+
+def commit(visit: Visit, change: Callable[[str, Now], list[StoredRow]]) -> Entry:
+    """Make the change unless it has been made. Its last row is its entry, returned once stored."""
+    station, bed, key = visit.station, visit.bed, key_of(visit)
+    with station.lock:
+        moment = now()
+        if earlier := _stored_entry(visit, key):
+            rows: list[StoredRow] = [earlier]
+        else:
+            check_patient(visit)
+            rows = change(key, moment)
+        stored = station.store(bed, rows)
+        station.send_order(bed, moment)
+    if not (stored and stored.wait(STORED_WITHIN_S)):
+        words = "Not stored yet: the ward's storage is failing. It keeps trying. Keep a paper note."
+        raise HTTPException(503, words)
+    assert isinstance(rows[-1], Entry)
+    return rows[-1]
+
+
+def _enter(
+    visit: Visit, kind: Literal["score", "treatment", "note"], note: str, **score: Any
+) -> str:
+    bed, settings = visit.bed, visit.station.config.ward
+
+    def entered(key: str, moment: Now) -> list[StoredRow]:
+        entry = replace(bed.entry(moment, kind, visit.user.name, note.strip(), key), **score)
+        if bed.last_entered and moment.steady - bed.last_entered[1].steady < DOUBLE_TAP_S:
+            last = bed.last_entered[0]  # whose note the page may have emptied by the second tap
+            if replace(entry, key=last.key, time=last.time, note=entry.note or last.note) == last:
+                return [last]
+        return bed.enter(entry, moment)
+
+    entry = commit(visit, entered)
+    saved = f"{bed.name}: {entry.title}, saved."
+    if kind != "note" and (due := bed.to_reassess):
+        saved += f" Reassess at {clock(due.time + 60 * settings.reassess_after_min)}."
+    return saved
+
+
+def score(visit: Visit) -> str:
+    form = visit.form(ScoreForm)
+    if not (whole := re.fullmatch(r"\s*([-+]?\d{1,9})([.,]0*)?\s*", form.total)):
+        raise InputError("A total is a whole number, such as 4.")
+    total = int(whole[1])
+    check_total(form.scale, total)
+    trigger = visit.station.config.trigger(form.scale)
+    return _enter(visit, "score", form.note, scale=form.scale, total=total, trigger=trigger)
+
+
+def note(visit: Visit) -> str:
+    form = visit.form(NoteForm)
+    if form.kind == "note" and not form.note.strip():
+        raise InputError("The note is empty.")
+    return _enter(visit, form.kind, form.note)
+
+
+def strike(visit: Visit) -> str:
+    form, bed = visit.form(StrikeForm), visit.bed
+    if not form.why.strip():
+        raise InputError("Say why it is struck out.")
+
+    def struck(_: str, moment: Now) -> list[StoredRow]:
+        entry = _stored_entry(visit, form.entry)
+        if entry is None or entry.kind == "command":
+            raise HTTPException(404, f"{bed.name} has no such score, treatment, note or mark.")
+        if entry.struck is None:
+            entry.struck, entry.struck_by = moment.wall, visit.user.name
+            entry.struck_why = form.why.strip()
+        return bed.enter(entry, moment)
+
+    entry = commit(visit, struck)
+    return f"{bed.name}: {entry.title}, struck out by {entry.struck_by}."
+
+
+def discharge(visit: Visit) -> str:
+    commit(visit, lambda key, moment: visit.bed.discharge(visit.user.name, key, moment))
+    return _once_obeyed(visit, "patient discharged")
+
+
+def admit(visit: Visit) -> str:
+    form, bed, by = visit.form(AdmitForm), visit.bed, visit.user.name
+    number = form.hospital_number.strip()
+    if len(number) > MAX_NUMBER_CHARACTERS or not number.isprintable():
+        raise InputError(
+            f"A hospital number is one line of {MAX_NUMBER_CHARACTERS} characters at most."
+        )
+
+    def admitted(key: str, moment: Now) -> list[StoredRow]:
+        is_same = form.patient == "same" if form.patient else bed.stays.awaits_admission
+        rows = [] if is_same or not bed.stay.began else bed.discharge(by, new_id(), moment)
+        return rows + bed.admit(by, key, moment, form.profile, number)
+
+    return _once_obeyed(visit, commit(visit, admitted).note)
+
+
+def recording(visit: Visit) -> str:
+    on, bed = visit.form(RecordingForm).on, visit.bed
+    if on and bed.status and bed.status.recording is None:
+        raise InputError(f"{bed.name} is not set up to record.")
+    entry = commit(visit, lambda key, moment: bed.set_recording(on, visit.user.name, key, moment))
+    return _once_obeyed(visit, entry.note)
+
+
+def _once_obeyed(visit: Visit, words: str) -> str:
+    station, bed = visit.station, visit.bed
+    with station.lock:
+        if not (station.broker_fault or bed.is_silent(now(), station.config.ward.silent_after_s)):
+            station.revised.wait_for(lambda: not bed.stays.orders, OBEYED_WITHIN_S)
+        later = " The bed has not heard yet, and is told as soon as it can be." * bool(
+            bed.stays.orders
+        )
+    return f"{bed.name}: {words}.{later}"
