@@ -1,12 +1,10 @@
 from dataclasses import replace
 
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dolor.config import Config
-from dolor.core.baseline import READY_WINDOWS, Baseline
 from dolor.core.bundle.codec import load_bundle
 from dolor.core.features import named_features
 from dolor.core.heads.fusion import fuse
@@ -85,19 +83,6 @@ def test_a_head_that_cannot_alert_neither_vetoes_nor_raises(face_odds, eda_odds)
     assert joined_threshold == threshold
     assert joined >= alone
     assert joined < threshold or face_odds > log_odds(threshold) - 0.31
-
-
-def test_the_baseline_is_robust_and_slow():
-    baseline, rng = Baseline("face", 2), np.random.default_rng(0)
-    for second in range(READY_WINDOWS):
-        assert not baseline.ready
-        baseline.learn(second, np.array([1e6 if second == 3 else rng.normal(5, 1), np.nan]))
-    assert baseline.ready
-    for second in range(READY_WINDOWS, 300):
-        baseline.learn(second, np.array([50.0, 7.0]))
-    median, spread = baseline.reference()
-    assert median.tolist() == pytest.approx([5.5, 7], abs=1)
-    assert (spread > 0).all()
 
 
 def test_scores_do_not_depend_on_the_frame_rate():

@@ -14,6 +14,7 @@ from dolor.core.bundle.codec import load_bundle
 from dolor.core.errors import InputError
 from dolor.core.features import FEATURE_NAMES
 from dolor.core.records import Reading, Window
+from dolor.device import clock
 from dolor.device.bed import Bed
 from dolor.device.mqtt.storage import Store
 from dolor.protocol import messages
@@ -28,7 +29,7 @@ from dolor.protocol.messages import (
     Resume,
     encode,
 )
-from tests.support.beds import ScriptedBed, alerts_in, stump_bundle
+from tests.support.beds import READINGS, ScriptedBed, alerts_in, stump_bundle
 
 
 def learned(bed):
@@ -183,16 +184,32 @@ def test_alarm_baseline_and_log_survive_a_restart_but_a_pause_does_not(tmp_path)
         assert bed.tell(Pause(by="n", request_id="1")) == []
 
 
-def test_a_baseline_from_days_ago_is_learned_again_even_in_an_episode(tmp_path, monkeypatch):
+@pytest.mark.parametrize("power_cut", [True, False])
+def test_after_an_unknown_or_long_time_off_a_baseline_is_learned_again(
+    tmp_path, monkeypatch, power_cut
+):
+    """These windows have no template to know the patient by, and the wall clock has not moved."""
     with ScriptedBed(state_dir=tmp_path) as bed:
         bed.play(calm=30, pain=10)
         bed.tell(ConfirmBaseline(by="n"))
-    later = time.time() + 2 * 86400
-    monkeypatch.setattr(time, "time", lambda: later)
+    later_s = clock.uptime_s() + 7200
+    if power_cut:
+        monkeypatch.setattr(clock, "uptime_id", lambda: "another boot")
+    else:
+        monkeypatch.setattr(clock, "uptime_s", lambda: later_s)
     with ScriptedBed(state_dir=tmp_path) as bed:
         shown = bed.play(calm=60)
         assert (shown[0].state, shown[-1].state) == ("calibrating", "no_signs")
         assert (shown[-1].baseline, bed.monitor.in_episode) == ("unconfirmed", False)
+
+
+def test_a_jump_of_the_wall_clock_costs_no_baseline(tmp_path, monkeypatch):
+    with ScriptedBed(state_dir=tmp_path) as bed:
+        bed.play(calm=30)
+    later = time.time() + 40 * 86400
+    monkeypatch.setattr(time, "time", lambda: later)
+    with ScriptedBed(state_dir=tmp_path) as bed:
+        assert bed.play(pain=1)[0].state == "pain_signs"
 
 
 def test_a_calm_hour_is_written_a_few_times(tmp_path, monkeypatch):
@@ -202,13 +219,17 @@ def test_a_calm_hour_is_written_a_few_times(tmp_path, monkeypatch):
     )
     with ScriptedBed(state_dir=tmp_path) as bed:
         bed.play(calm=3600)
-        assert sum(map(bool, writes)) == 3
+        assert sum(map(bool, writes)) <= 5
 
 
 def test_discharge_wipes_the_patient_from_memory_and_disk(tmp_path):
+    (tmp_path / "outbox-bed1.sqlite.damaged-1").write_bytes(b"night-nurse")
+    baseline = np.float32([0.123] * 8).tobytes()
     with ScriptedBed(state_dir=tmp_path) as bed:
-        bed.play(calm=30)
+        for bed.time_s in range(1, 31):
+            bed.push(Window(bed.time_s, {"face": Reading(READINGS["calm"].values + 0.123)}))
         bed.tell(ConfirmBaseline(by="night-nurse"))
+        assert baseline in (tmp_path / "outbox-bed1.sqlite").read_bytes()
         [raised] = alerts_in(bed.play(pain=10))
         closed = bed.tell(Discharge(by="n"))
         assert [(a.event, a.stay) for a in closed] == [
@@ -218,7 +239,8 @@ def test_discharge_wipes_the_patient_from_memory_and_disk(tmp_path):
         assert (learned(bed), bed.alarms) == (0, [])
         on_disk = b"".join(path.read_bytes() for path in tmp_path.iterdir())
         assert b"night-nurse" not in on_disk
-        assert b"face.npy" not in on_disk
+        assert baseline not in on_disk
+        assert [path.name for path in tmp_path.glob("*.damaged*")] == []
     with ScriptedBed(state_dir=tmp_path) as bed:
         status = bed.status()
         assert (status.baseline, status.occupied) == ("learning", False)

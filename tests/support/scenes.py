@@ -7,7 +7,7 @@ from dolor.core.bundle.codec import load_bundle
 from dolor.core.records import Frame, Tick
 from dolor.demo.simulation.patient import SensorNoise, placement, portrait, scene
 from dolor.device.bed import Bed
-from dolor.protocol.messages import AlertMessage
+from dolor.protocol.messages import AlertMessage, encode
 
 BUNDLE = load_bundle()
 
@@ -17,9 +17,12 @@ def face(expression="calm", strength=1, **place):
 
 
 class Run:
-    """`picture_at(time_s)` gives each frame, before sensor noise."""
+    """`picture_at(time_s)` gives each frame, before sensor noise.
 
-    def __init__(self, picture_at, seconds, config=None, frames_per_s=5, signals=None):
+    `told` maps a second to a function that makes a command from the status.
+    """
+
+    def __init__(self, picture_at, seconds, config=None, frames_per_s=5, signals=None, told=()):
         self.assessments, self.alerts = [], []
         noise = SensorNoise()
         with Bed(config or Config(), BUNDLE) as bed:
@@ -29,10 +32,13 @@ class Run:
                 if index and index % frames_per_s == 0:
                     for block in signals(time_s - 1, time_s) if signals else ():
                         bed.push(block)
+                    if time_s in told:
+                        bed.inbox.put(encode(told[time_s](bed.status())))
                     messages = bed.push(Tick(time_s))
                     self.alerts += [m for m in messages if isinstance(m, AlertMessage)]
                     self.assessments.append(bed.monitor.latest)
-            self.steps = bed.monitor._extractor.face.tracker.steps
+            self.steps = bed.monitor._extractor.face.steps
+            self.status = bed.status()
 
     def raised(self, kind="pain"):
         return [a.time for a in self.alerts if (a.kind, a.event) == (kind, "raised")]

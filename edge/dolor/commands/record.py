@@ -12,7 +12,7 @@ from dolor.core.records import Tick
 from dolor.device.bed import Bed
 from dolor.device.feed import is_stand_in, open_feed
 from dolor.device.process import CONFIG_OPTION, on_stop_signal, set_up_log
-from dolor.device.recording import RecordingWriter
+from dolor.device.recording import RecordingWriter, describe_run
 from dolor.protocol.messages import encode
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,8 @@ def command(
 ) -> None:
     """Save a recording for replay and training: features only, unless --video is given.
 
-    It needs the sensors to itself, so stop the service first. Ctrl-C ends it early.
+    It needs the sensors to itself, so stop the service first. To keep features while
+    monitoring, set `folder` under [record] instead. Ctrl-C ends it early.
     """
     set_up_log()
     out, model = out.absolute(), load_bundle(bundle)
@@ -43,7 +44,9 @@ def command(
     with (
         open_feed(config, config_path) as feed,
         contextlib.closing(Bed(config, model, simulated=is_stand_in(config))) as bed,
-        contextlib.closing(RecordingWriter(out, video, config.bed.id)) as writer,
+        contextlib.closing(
+            RecordingWriter(out, video, describe_run(bed.monitor, config, is_stand_in(config)))
+        ) as writer,
     ):
         on_stop_signal(feed.stop)
         log.warning("recording %s; no alert is sent meanwhile", "video" if video else "features")

@@ -1,17 +1,34 @@
 """A person's own reference, from their past alone."""
 
 import math
+from collections import deque
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from dolor.core import safety
 from dolor.core.features import FEATURE_NAMES
-from dolor.core.records import SENSORS, Floats, Sensor, Window
+from dolor.core.records import SIGNALS, Floats, Sensor, Window
 from dolor.core.ring import Ring
-from dolor.core.safety import CAPACITY_WINDOWS, EAGER_FACE_WINDOWS, READY_WINDOWS, SLOW_LEARNING_S
+from dolor.core.safety import CAPACITY_WINDOWS, READY_WINDOWS
+from dolor.core.snapshot import StoredBaseline
 
 _IQR_PER_SIGMA = 1.349
 _SORTED_AT_ONCE = 96  # features: a copy of them all would show as growth in memory
+# Prkachin and Solomon's actions, less closing the eyes, and the smile, which hides them.
+STRAIN_COLUMNS = [
+    FEATURE_NAMES["face"].index(f"face.action.au{n:02}") for n in (4, 6, 7, 9, 10, 12)
+]
+
+
+class CalmLimits(NamedTuple):
+    """What calm people are like, in some of the face's features."""
+
+    columns: NDArray[np.integer]
+    low: Floats
+    high: Floats
 
 
 class Baseline:
@@ -21,56 +38,132 @@ class Baseline:
     a settled patient's new normal.
     """
 
-    def __init__(self, sensor: Sensor, feature_count: int) -> None:
-        self._eager_windows = EAGER_FACE_WINDOWS if sensor == "face" else CAPACITY_WINDOWS
-        self._history = Ring(CAPACITY_WINDOWS, (feature_count,), np.float32)
-        self._learned_at_s = -np.inf
+    _eager_windows = CAPACITY_WINDOWS  # a biosignal's spread takes minutes to show
+
+    def __init__(self, feature_count: int) -> None:
+        self.fixed = False  # given by the user, and so never learned over
+        self._width = feature_count
+        self._history: Ring | None = None  # made when needed: most passers-by never need one
+        self._learned_at_s = -math.inf
         self._reference: tuple[Floats, Floats] | None = None
 
     @property
     def ready(self) -> bool:
-        return len(self._history) >= READY_WINDOWS
+        return self._history is not None and len(self._history) >= READY_WINDOWS
 
     @property
     def history(self) -> Floats:
-        return self._history.view()
+        return np.empty((0, self._width)) if self._history is None else self._history.view()
+
+    @property
+    def median(self) -> Floats:
+        """As learned, with no limits."""
+        return self._measured()[0]
 
     def restore(self, history: Floats) -> None:
         """Replace all that was learned by these windows, one a row."""
-        self._history.clear()
+        self._history = Ring(CAPACITY_WINDOWS, (self._width,), np.float32)
         self._history.extend(history)
         self._reference = None
 
     def learn(self, time_s: float, values: Floats) -> None:
-        eager = len(self._history) < self._eager_windows
-        if eager or time_s - self._learned_at_s >= SLOW_LEARNING_S:
+        eager = len(self.history) < self._eager_windows
+        if self.fixed or not (eager or time_s - self._learned_at_s >= safety.SLOW_LEARNING_S):
+            return
+        if self._history is None:
+            self.restore(values[None])
+        else:
             self._history.append(values)
-            self._learned_at_s = time_s
-            self._reference = None
+        self._learned_at_s, self._reference = time_s, None
 
     def reference(self) -> tuple[Floats, Floats]:
-        """Return each feature's median and robust standard deviation."""
+        """Return each feature's usual value and robust standard deviation."""
+        return self._measured()
+
+    def views(self, values: Floats) -> Floats:
+        """Return the features as they are, less their usual value, and in units of their spread."""
+        usual, spread = self.reference()
+        change = values - usual
+        return np.concatenate([values, change, change / spread])
+
+    def pack(self) -> StoredBaseline | None:
+        if not len(self.history):
+            return None
+        return StoredBaseline(self.history.astype("<f4").tobytes(), self._width)
+
+    def unpack(self, stored: StoredBaseline) -> None:
+        rows = np.frombuffer(stored.windows, "<f4").reshape(-1, stored.width)[:, : self._width]
+        self.restore(
+            np.pad(rows, ((0, 0), (0, self._width - rows.shape[1])), constant_values=np.nan)
+        )
+
+    def _measured(self) -> tuple[Floats, Floats]:
         if self._reference is None:
-            history = self._history.view()
-            starts = range(0, history.shape[1], _SORTED_AT_ONCE)
+            history = self.history
+            starts = range(0, self._width, _SORTED_AT_ONCE)
             blocks = [_quartiles(history[:, start : start + _SORTED_AT_ONCE]) for start in starts]
             low, median, high = np.concatenate(blocks, 1, dtype=np.float64)
             floor = 1e-3 * np.abs(median) + 1e-9  # a constant feature has no spread to divide by
             self._reference = median, np.maximum((high - low) / _IQR_PER_SIGMA, floor)
         return self._reference
 
-    def views(self, values: Floats) -> Floats:
-        """Return the features as they are, less their median, and in units of their spread."""
-        median, spread = self.reference()
-        change = values - median
-        return np.concatenate([values, change, change / spread])
+
+class FaceBaseline(Baseline):
+    """It can grow calmer, and never much more strained than it has been at its calmest."""
+
+    _eager_windows = safety.EAGER_FACE_WINDOWS
+
+    def __init__(self) -> None:
+        super().__init__(len(FEATURE_NAMES["face"]))
+        self.limits: CalmLimits | None = None
+        self._calmest = math.inf
+        self._calmer: deque[Floats] = deque()
+
+    def learn(self, time_s: float, values: Floats) -> None:
+        if self.fixed or not self.ready:
+            super().learn(time_s, values)
+            return
+        usual, now = self.median[STRAIN_COLUMNS], values[STRAIN_COLUMNS]
+        self._calmest = min(self._calmest, float(usual.sum()))
+        # A smile can be more strained than mild pain, so no action may have grown.
+        eased = now.sum() < usual.sum() - safety.CALMER_BY and max(now - usual) < safety.GROWN_BY
+        if not eased:
+            self._calmer.clear()
+            if now.sum() < self._calmest + safety.MAX_DRIFT:
+                super().learn(time_s, values)
+            return
+        self._calmer.append(values.astype(np.float32))
+        if len(self._calmer) < safety.CALMER_FOR_WINDOWS:
+            return
+        self.restore(_filled(list(self._calmer)))
+        self._calmer.clear()
+
+    def reference(self) -> tuple[Floats, Floats]:
+        usual, spread = self._measured()
+        if self.limits is not None:
+            columns, low, high = self.limits
+            usual = usual.copy()
+            usual[columns] = usual[columns].clip(low, high)
+        return usual, spread
+
+    def pack(self) -> StoredBaseline | None:
+        packed, calmest = super().pack(), self._calmest if math.isfinite(self._calmest) else None
+        return StoredBaseline(packed.windows, packed.width, calmest) if packed else None
+
+    def unpack(self, stored: StoredBaseline) -> None:
+        super().unpack(stored)
+        self._calmest = math.inf if stored.calmest is None else stored.calmest
 
 
 Baselines = dict[Sensor, Baseline]
 
 
+def new_signal_baselines() -> Baselines:
+    return {signal: Baseline(len(FEATURE_NAMES[signal])) for signal in SIGNALS}
+
+
 def new_baselines() -> Baselines:
-    return {sensor: Baseline(sensor, len(FEATURE_NAMES[sensor])) for sensor in SENSORS}
+    return {"face": FaceBaseline(), **new_signal_baselines()}
 
 
 def baselines_of(calm: Iterable[Window]) -> Baselines:
@@ -82,9 +175,14 @@ def baselines_of(calm: Iterable[Window]) -> Baselines:
                 rows.setdefault(sensor, []).append(reading.values)
     baselines = new_baselines()
     for sensor, values in rows.items():
-        kept = values[:: math.ceil(len(values) / CAPACITY_WINDOWS)]
-        baselines[sensor].restore(np.tile(kept, (math.ceil(READY_WINDOWS / len(kept)), 1)))
+        baselines[sensor].restore(_filled(values))
     return baselines
+
+
+def _filled(windows: list[Floats]) -> Floats:
+    """Thin the windows to what a baseline holds, or repeat them until it is ready."""
+    kept = windows[:: math.ceil(len(windows) / CAPACITY_WINDOWS)]
+    return np.tile(kept, (math.ceil(READY_WINDOWS / len(kept)), 1))
 
 
 def _quartiles(history: Floats) -> Floats:

@@ -33,6 +33,7 @@ class Fault(str, Enum):
     CANNOT_ALERT = "sensors cannot alert"
     NO_MODEL = "no suitable model"
     SUSPECT_BASELINE = "baseline looks like pain"
+    SILENT_STUDY = "silent study"
 
     def __str__(self) -> str:
         return self.value

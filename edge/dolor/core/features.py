@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec.structs import replace
 
 from dolor.core import biosignals
 from dolor.core.records import (
@@ -17,20 +18,22 @@ from dolor.core.records import (
     Sample,
     Sensor,
     SensorFault,
+    Sighting,
     Signal,
     SignalBlock,
     SignalChannel,
     Tick,
     Window,
 )
-from dolor.core.settings import VisionSettings
+from dolor.core.settings import Region, VisionSettings
 from dolor.core.vision import names as face_names
 from dolor.core.vision.records import FaceModel
 
 if TYPE_CHECKING:
     from dolor.core.vision.channel import FaceChannel
 
-# Raise it whenever a feature changes its meaning: bundles trained on the old one are refused.
+# Stored bundles and recordings name their features, so names are only ever added, at the end,
+# and keep their meaning. This number is for a change that cannot be made that way.
 FEATURE_SCHEMA = 1
 FEATURE_NAMES: dict[Sensor, tuple[str, ...]] = {
     "face": face_names.FEATURE_NAMES,
@@ -67,7 +70,7 @@ class FeatureExtractor:
         self._vision = vision
         self._ignored = frozenset(ignore)
         self.face: FaceChannel | None = None
-        self._face_readings: dict[int, Reading] = {}
+        self._face_readings: dict[int, tuple[Reading, tuple[Sighting, ...]]] = {}
         self._face_hop = 1
         self._channels: dict[Signal, SignalChannel] = {}
         self._blocks: dict[Signal, deque[SignalBlock]] = {}
@@ -102,10 +105,16 @@ class FeatureExtractor:
         if "face" in self._ignored:
             self.face, self._face_readings = None, {}
 
+    def look_in(self, region: Region) -> None:
+        self._vision = replace(self._vision, bed_region=region)
+        if self.face is not None:
+            self.face.look_in(region)
+
     def forget_face(self) -> None:
         """Let go of the face being followed, as when the bed gets a new patient."""
         if self.face is not None:
             self.face.forget()
+        self._face_readings.clear()
 
     def _push_frame(self, frame: Frame) -> None:
         self._read_face_before(math.ceil(frame.time_s / HOP_S))
@@ -132,8 +141,9 @@ class FeatureExtractor:
     def _close_window(self, time_s: float) -> Window:
         readings: dict[Sensor, Reading] = {}
         self._read_face_before(self._hop + 1)
+        faces: tuple[Sighting, ...] = ()
         if self._hop in self._face_readings:
-            readings["face"] = self._face_readings.pop(self._hop)
+            readings["face"], faces = self._face_readings.pop(self._hop)
         for signal in self._blocks:
             self._feed(signal, time_s)
             if signal in self._channels:
@@ -143,7 +153,10 @@ class FeatureExtractor:
         for sensor, reason in self._faults.items():
             if reason is not None and sensor not in self._ignored:
                 readings[sensor] = Reading(None, reason)
-        return Window(time_s, {name: readings[name] for name in SENSORS if name in readings})
+        height_px, width_px = self.face.size_px if self.face else (3, 4)
+        ordered = {name: readings[name] for name in SENSORS if name in readings}
+        faces = () if self._faults.get("face") else faces
+        return Window(time_s, ordered, faces, width_px / height_px)
 
     def _feed(self, signal: Signal, time_s: float) -> None:
         """Hand the channel the samples taken before `time_s`."""

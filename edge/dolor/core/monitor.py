@@ -8,16 +8,24 @@ from dataclasses import replace
 
 from dolor.core import commands
 from dolor.core.alerts import Alarm, AlarmState, AlertPolicy
-from dolor.core.baseline import Baselines, new_baselines
+from dolor.core.baseline import Baselines, FaceBaseline
 from dolor.core.bundle.codec import Bundle
 from dolor.core.errors import InputError
 from dolor.core.faults import Fault
 from dolor.core.features import FeatureExtractor
 from dolor.core.patient import Patient
 from dolor.core.profiles import PROFILES, ProfileName
-from dolor.core.records import Assessment, BaselineStatus, Floats, Reading, Sample, Window
+from dolor.core.records import (
+    Assessment,
+    BaselineStatus,
+    FacePlace,
+    Reading,
+    Sample,
+    Window,
+)
 from dolor.core.scoring import Scorer
-from dolor.core.settings import MonitorSettings
+from dolor.core.settings import MonitorSettings, Region
+from dolor.core.snapshot import Snapshot
 from dolor.core.vision.records import FaceModel, FaceView
 
 Output = Assessment | Alarm
@@ -59,9 +67,24 @@ class Monitor:
         self._unscored: deque[Window] = deque()
         self._outputs: list[Output] = []
         self._faults: dict[str, str] = {}
-        self._earlier_face: tuple[FaceModel, Floats] | None = None
-        self._awaits_baseline = False
-        self._checked_reference: object = None
+        self._earlier_face: tuple[FaceModel, dict[int, FaceBaseline]] | None = None
+        self._bed_region: Region | None = None  # a nurse's, in place of the setting
+        self._patient.confine_to(self.bed_region)
+
+    @classmethod
+    def restore(
+        cls,
+        bundle: Bundle,
+        settings: MonitorSettings,
+        stored: Snapshot,
+        away_s: float = 0,
+        resume_sequence: int = 0,
+    ) -> "Monitor":
+        """Go on from a `snapshot`, after so long unwatched (infinite if that is not known)."""
+        patient = Patient.restore(stored, bundle.face_model_id, away_s)
+        monitor = cls(bundle, settings, patient, stored.alarms, resume_sequence)
+        monitor._set_bed_region(stored.bed_region)
+        return monitor
 
     @property
     def bundle(self) -> Bundle:
@@ -94,14 +117,30 @@ class Monitor:
         return self._policy.in_episode
 
     @property
+    def bed_region(self) -> Region:
+        return self._bed_region or self._settings.vision.bed_region
+
+    @property
+    def faces(self) -> tuple[FacePlace, ...]:
+        return self._patient.people.places()
+
+    @property
     def face(self) -> FaceView | None:
         """The patient's face in the newest frame, if it is being followed."""
-        return self._extractor.face.view if self._extractor.face else None
+        return self._view()[0]
 
     @property
     def face_fault(self) -> str | None:
         """Why the newest frame could not be used, if it could not."""
-        return self._extractor.face.reason if self._extractor.face else Fault.NO_FACE
+        return self._view()[1]
+
+    @property
+    def lasting(self) -> tuple:
+        """What, if it changes, is worth a new `snapshot`."""
+        patient = self._patient
+        stayed = [(p.id, p.chosen) for p in patient.people.candidates if p.has_stayed]
+        trust = patient.ready, patient.baseline_status
+        return self.stay, self.profile, self._bed_region, stayed, trust, self.bundle.face_model
 
     def push(self, sample: Sample | Window | None) -> list[Output]:
         """Take a sample, or stored features. A `Tick` brings an assessment for each whole second
@@ -121,8 +160,7 @@ class Monitor:
 
     def obey(self, command: commands.NurseCommand) -> list[Alarm]:
         """Carry the command out, or raise InputError having changed nothing."""
-        if command.stay not in (None, self.stay):
-            raise InputError("meant for another stay: the bed has had a change of patient")
+        self.check_stay(command)
         policy, events = self._policy, []
         match command:
             case commands.Acknowledge():
@@ -141,6 +179,10 @@ class Monitor:
                 self._patient.reset_baseline()
                 self._earlier_face = None
                 events = policy.end_episode()
+            case commands.ChooseFace():
+                self._patient.choose_face(command.face)
+            case commands.SetBedRegion():
+                self._set_bed_region(command.region)
             case commands.Admit():
                 same_stay = command.next_stay == self.stay
                 events = policy.end_episode() if same_stay else policy.discharge(command.by)
@@ -154,6 +196,10 @@ class Monitor:
             case _:
                 raise InputError("this bed cannot do that")
         return events + self._follow_faults()
+
+    def check_stay(self, command: commands.NurseCommand) -> None:
+        if command.stay not in (None, self.stay):
+            raise InputError("meant for another stay: the bed has had a change of patient")
 
     def set_faults(self, reasons: Mapping[str, str]) -> list[Alarm]:
         """Name every fault of the device that stands now. Each keeps a technical alarm up."""
@@ -169,18 +215,20 @@ class Monitor:
         if bundle.face_model != self.bundle.face_model:
             # A face baseline only holds for the network that measured it. The one that is left is
             # kept, as a rollback during an episode would otherwise learn pain for calm.
-            baseline, earlier = self.baselines["face"], self._earlier_face
-            history = baseline.history[:0]
-            if warm is not None:
-                history = warm.baselines["face"].history
-            elif earlier and earlier[0] == bundle.face_model:
-                history = earlier[1]
-            self._earlier_face = self.bundle.face_model, baseline.history.copy()
-            baseline.restore(history)
-            self._extractor = warm._extractor if warm else self._extractor.fork(bundle.face_model)
-            for window in self._unscored:
+            model, earlier = self._earlier_face or (None, {})
+            left = self._patient.swap_face_baselines(earlier if model == bundle.face_model else {})
+            self._earlier_face = self.bundle.face_model, left
+            if warm is None:
+                self._extractor = self._extractor.fork(bundle.face_model)
+            else:
+                if [f.id for f in warm.faces] != [f.id for f in self.faces]:
+                    self._earlier_face = None  # the two have not named people alike
+                warm._patient.stay = self.stay
+                self._extractor, self._patient = warm._extractor, warm._patient
+            for index, window in enumerate(self._unscored):
                 if "face" in window.readings:
                     window.readings["face"] = Reading(None, Fault.WARMING_UP)
+                    self._unscored[index] = replace(window, faces=())
         self._scorer = Scorer(bundle, self.profile)
 
     def fork(self, bundle: Bundle) -> "Monitor":
@@ -190,31 +238,39 @@ class Monitor:
         """
         other = Monitor(bundle, self._settings, copy.deepcopy(self._patient))
         other._policy = copy.deepcopy(self._policy)
+        other._set_bed_region(self._bed_region)
         if bundle.face_model != self.bundle.face_model:
             other._extractor = self._extractor.fork(bundle.face_model)
-            other.baselines["face"] = new_baselines()["face"]
+            other._patient.swap_face_baselines({})
         return other
 
-    def snapshot(self) -> Patient:
-        """Return the patient, to store and to pass back after a restart."""
-        return self._patient
+    def snapshot(self) -> Snapshot:
+        """Return what `restore` needs."""
+        snapshot = self._patient.snapshot(self._policy.state, self.bundle.face_model_id)
+        snapshot.bed_region = self._bed_region
+        return snapshot
+
+    def _view(self) -> tuple[FaceView | None, str | None]:
+        if self._extractor.face is None:
+            return None, Fault.NO_FACE
+        person = self._patient.likeliest
+        return self._extractor.face.view(
+            self._patient.recogniser.track(person.id) if person else None
+        )
+
+    def _set_bed_region(self, region: Region | None) -> None:
+        self._bed_region = region
+        self._extractor.look_in(self.bed_region)
+        self._patient.confine_to(self.bed_region)
 
     def _assess(self, window: Window) -> None:
         patient, policy = self._patient, self._policy
-        assessment = self._scorer.assess(window, patient.baselines)
-        face = patient.baselines["face"]
-        if face.ready and face.reference() is not self._checked_reference:
-            patient.looked_in_pain |= self._scorer.looks_like_pain(face)
-            self._checked_reference = face.reference()
-        # With no baseline an episode could never be seen to end, so the first is always learned.
-        held = policy.in_care or (policy.in_episode and not self._awaits_baseline)
-        if self._learns and not held and assessment.state != "pain_signs":
-            patient.learn(window)
+        assessment, each = patient.assess(window, self._scorer)
+        if self._learns:
+            patient.judge_baselines(self._scorer)
+            if not policy.in_care:
+                patient.learn(assessment, each, policy.in_episode)
         events = policy.update(assessment)
-        self._awaits_baseline = assessment.state == "calibrating" and any(
-            status == "ok" and not patient.baselines[sensor].ready
-            for sensor, status in assessment.sensors.items()
-        )
         self.latest = self._as_shown(assessment)
         self._outputs += [self.latest, *events, *self._follow_faults()]
 
@@ -243,6 +299,7 @@ class Monitor:
         self._patient = Patient(str(uuid.uuid4()) if stay is None else stay)
         self._earlier_face = None
         self._patient.profile = profile
+        self._patient.confine_to(self.bed_region)
         self._extractor.forget_face()
         self._suit_patient(self.bundle)
 

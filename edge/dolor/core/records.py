@@ -1,7 +1,8 @@
 """What flows through the pipeline. Times are seconds on one monotonic timeline that starts at 0."""
 
+import math
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,12 +74,40 @@ class Reading:
     reason: str | None = None
 
 
+class Place(NamedTuple):
+    """A face's centre and the span of its eyes, in widths of the picture."""
+
+    x: float
+    y: float
+    span: float
+
+    def spans_to(self, other: "Place") -> float:
+        return math.hypot(other.x - self.x, other.y - self.y) / self.span
+
+    def towards(self, other: "Place", share: float) -> "Place":
+        return Place(*(own + share * (its - own) for own, its in zip(self, other, strict=True)))
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """One face over a window. With a template its `id` is a track's, and without, a person's."""
+
+    id: int
+    reading: Reading
+    place: Place
+    template: Floats | None = None
+    turn: complex = 0j  # where the nose points, in eye spans from the face's middle
+    formerly: int | None = None  # the person that this face was taken for until now
+
+
 @dataclass(frozen=True, slots=True)
 class Window:
     """The features of the `WINDOW_S` seconds that end at `time_s`."""
 
     time_s: float
-    readings: dict[Sensor, Reading]
+    readings: dict[Sensor, Reading]  # in an assessment, the face is the patient's
+    faces: tuple[Sighting, ...] = ()
+    aspect: float = 4 / 3  # the picture's width over its height
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,7 +144,8 @@ class Assessment:
     vitals: dict[str, float] = field(default_factory=dict)  # each with its `..._change`
     model: str = ""
     baseline: BaselineStatus = "learning"
-    face_unsettled: bool = False
+    face_unsettled: bool = False  # more than one face could be the patient's
+    face_hidden: str | None = None  # with signs of pain in one of them: why another is not seen
     in_episode: bool = False
     pause_left_s: float = 0.0
     care_left_s: float = 0.0

@@ -9,9 +9,35 @@ READY_WINDOWS = 24
 # At one window in 30 s, a change must last an hour to become the median of 240.
 CAPACITY_WINDOWS = 240
 SLOW_LEARNING_S = 30.0
-# A resting face is known at once, and expressions would only blur it. A biosignal's spread takes
-# minutes to show.
+# A resting face is known at once, and expressions would only blur it.
 EAGER_FACE_WINDOWS = 30
+# Strain is the sum of six action units, each 0 to about 1. Speech moves it by 0.1, a smile by 1.5
+# and a grimace by 2 or more. A face this much more strained than its calmest is never learned...
+MAX_DRIFT = 0.3
+# ...and one this much less strained, for this long, with no unit grown, becomes the baseline.
+CALMER_BY, CALMER_FOR_WINDOWS, GROWN_BY = 0.4, 10, 0.15
+# With nothing sensed for this long, the bed may hold someone else.
+LONG_ABSENCE_S = 3600.0
+
+# --- Whose face it is
+MAX_FACES = 4  # followed at once: the patient, two visitors and a nurse
+# A face lost for less than this, and found this near and at a like size, is the same face.
+# Two heads side by side are further apart, and nobody changes places in that time.
+REFIND_S, NEAR_EYE_SPANS, MAX_SIZE_RATIO = 3.0, 1.5, 1.6
+# Likeness of two templates. Other people pass the first in under 1% of pairs, and mostly fall
+# below the second. Below the third, a view of someone is new enough to keep.
+SAME_PERSON_LIKENESS, OTHER_PERSON_LIKENESS, NEW_LOOK_LIKENESS = 0.90, 0.78, 0.94
+LIKENESS_MARGIN = 0.03  # one person's likeness wavers by this much from second to second
+DISGUISING_STRAIN = 0.6  # over someone's usual; calm people seldom differ by so much
+TURNED_EYE_SPANS = 0.12  # a nose that has moved so far, some 15 degrees, explains any unlikeness
+# Nobody changes a bed's patient in this time, so the place counts as much as the looks.
+SHORT_ABSENCE_S = 60.0
+# A window and a second: by then a grimace would have shown as the cause of an unlikeness.
+REPLACED_AFTER_S = 7
+# Longer than a nurse looks towards the camera in passing. From then on a face must stay in view.
+STAYED_S = 15
+MIN_SIZE_SHARE = 0.45  # of the largest face; a newborn's is about 0.6 of an adult's
+LEFT_EYE_SPANS = 0.8  # someone last seen this far from their place was on their way out
 
 # --- Alarms
 # Fewer bouts than this are one grimace with a flicker in it.

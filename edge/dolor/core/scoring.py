@@ -1,12 +1,13 @@
 """Windows in, assessments out."""
 
+import io
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from dolor.core.baseline import Baseline, Baselines, view_names
+from dolor.core.baseline import Baselines, CalmLimits, view_names
 from dolor.core.bundle.codec import Bundle
 from dolor.core.errors import ModelError
 from dolor.core.explain import explain
@@ -40,7 +41,12 @@ class Scorer:
             names = [name for s in head.spec.sensors for name in view_names(FEATURE_NAMES[s])]
             column_of = {name: column for column, name in enumerate(names)}
             self._columns[head.spec.name] = np.array([column_of[n] for n in head.spec.inputs])
-        self._arrival_heads = [head for head in bundle.heads if head.spec.role == "arrival"]
+        self._arrival_heads = [
+            head
+            for head in bundle.heads
+            if head.spec.role == "arrival" and head.spec.sensors == ("face",)
+        ]
+        self.calm_limits = _calm_limits(bundle)
 
     def assess(self, window: Window, baselines: Baselines) -> Assessment:
         good = {s: r.values for s, r in window.readings.items() if r.values is not None}
@@ -62,15 +68,12 @@ class Scorer:
             assessment = self._unable_to_alert(assessment)
         return assessment
 
-    def looks_like_pain(self, baseline: Baseline) -> bool:
-        """Ask the heads that need no baseline about a face's baseline itself."""
-        if not baseline.ready:
-            return False
-        views: dict[Sensor, Floats] = {"face": baseline.views(baseline.reference()[0])}
+    def looks_like_pain(self, face: Floats) -> bool:
+        """Ask the heads that need no baseline about a face's features."""
+        views: dict[Sensor, Floats] = {"face": np.concatenate([face, np.zeros(2 * len(face))])}
         return any(
             probability_of(self._judge(head, views)[0]) >= head.spec.threshold
             for head in self._arrival_heads
-            if head.spec.sensors == ("face",)
         )
 
     def _judge(self, head: Head, views: dict[Sensor, Floats]) -> tuple[float, float | None]:
@@ -137,6 +140,13 @@ class Scorer:
         else:
             reason = Fault.CANNOT_ALERT if hoped else Fault.NO_MODEL
         return replace(assessment, state="cannot_assess", reason=reason)
+
+
+def _calm_limits(bundle: Bundle) -> CalmLimits | None:
+    if "calm.npz" not in bundle.face_model:
+        return None
+    with np.load(io.BytesIO(bundle.face_model["calm.npz"])) as arrays:
+        return CalmLimits(*(arrays[name] for name in CalmLimits._fields))
 
 
 def _vitals(good: dict[Sensor, Floats], baselines: Baselines) -> Iterator[tuple[str, float]]:

@@ -26,10 +26,20 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class BedSettings(Settings, frozen=True):
-    id: Annotated[str, Meta(pattern=BED_ID_PATTERN)] = "bed1"
-    profile: ProfileName = "adult"
-    gestational_age_weeks: Annotated[float, Meta(ge=20, le=45)] | None = None
-    ignore: tuple[Sensor, ...] = ()  # for example "ecg", under pacing or arrhythmia
+    id: Annotated[
+        str,
+        Meta(
+            pattern=BED_ID_PATTERN,
+            description="Letters, digits, `-` and `_`. Also the name in its certificate",
+        ),
+    ] = "bed1"
+    profile: Annotated[ProfileName, Meta(description="Unless admission chooses one")] = "adult"
+    gestational_age_weeks: (
+        Annotated[float, Meta(ge=20, le=45, description="For the ward")] | None
+    ) = None
+    ignore: Annotated[
+        tuple[Sensor, ...], Meta(description="Sensors to leave out, such as ECG under pacing")
+    ] = ()
 
 
 class VisionSettings(Settings, frozen=True):
@@ -48,17 +58,17 @@ class VisionSettings(Settings, frozen=True):
 
 
 class AlarmSettings(Settings, frozen=True):
-    # An episode starts with this much of pain signs within the window...
-    sustain_s: Seconds = 10
-    sustain_window_s: Seconds = 20
-    # ...or this much, in three or more bouts, within a longer one.
-    bouts_s: Seconds = 12
-    bouts_window_s: Seconds = 45
-    calm_s: Annotated[float, Meta(ge=1, le=30)] = 25
-    escalate_s: Seconds = 300
-    remind_s: Seconds = 300
-    technical_s: Seconds = 60
-    technical_remind_s: Seconds = 900
+    sustain_s: Annotated[Seconds, Meta(description="This much of signs starts an episode...")] = 10
+    sustain_window_s: Annotated[Seconds, Meta(description="...if it is within this time")] = 20
+    bouts_s: Annotated[Seconds, Meta(description="So does this much in three bouts or more...")] = (
+        12
+    )
+    bouts_window_s: Annotated[Seconds, Meta(description="...within this time")] = 45
+    calm_s: Annotated[float, Meta(ge=1, le=30, description="Calm that ends an episode")] = 25
+    escalate_s: Annotated[Seconds, Meta(description="Unanswered, until `medium`")] = 300
+    remind_s: Annotated[Seconds, Meta(description="Between reminders of pain")] = 300
+    technical_s: Annotated[Seconds, Meta(description="Not assessed, until an alarm")] = 60
+    technical_remind_s: Annotated[Seconds, Meta(description="Between reminders of a fault")] = 900
 
     def __post_init__(self) -> None:
         if self.sustain_s > self.sustain_window_s or self.bouts_s > self.bouts_window_s:

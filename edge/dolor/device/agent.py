@@ -28,7 +28,14 @@ class Agent(ExitStack):
             bundle = self.updater.first_bundle()
             if config.camera is not None:
                 _load_vision(bundle, config)
-            bed = Bed(config, bundle, state_dir, connect, simulated=is_stand_in(config))
+            bed = Bed(
+                config,
+                bundle,
+                state_dir,
+                connect,
+                simulated=is_stand_in(config),
+                keep_features=True,
+            )
             self.bed = stack.enter_context(bed)
             self.updater.listen(bed.link)
             self._follow_updater()

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dolor.config import Config
+from dolor.core.alerts import Alarm
 from dolor.core.baseline import Baselines
 from dolor.core.bundle.codec import Bundle
-from dolor.core.commands import first_stay
+from dolor.core.commands import Acknowledge, SetRecording, first_stay
 from dolor.core.errors import InputError
-from dolor.core.monitor import Output
+from dolor.core.monitor import Monitor, Output
 from dolor.core.patient import Patient
 from dolor.core.records import Sample, Window
 from dolor.device.mqtt.inbox import Inbox
@@ -33,6 +34,7 @@ from dolor.protocol.messages import (
 )
 
 if TYPE_CHECKING:
+    from dolor.device.archive import Archive
     from dolor.device.mqtt.delivery import Delivery
     from dolor.device.mqtt.link import Link
 
@@ -55,7 +57,11 @@ class Bed:
         features: bool = False,
         simulated: bool = False,
         baselines: Baselines | None = None,
+        monitor: Monitor | None = None,
+        keep_features: bool = False,
     ) -> None:
+        """With no stored state it starts from `monitor`, or else afresh with these `baselines`."""
+        self._is_silent = keep_features and config.study.silent
         self.details: dict[str, Any] = {}  # goes into the status
         self.shadow: Shadow | None = None
         self.inbox = Inbox(self._answer, self._confirm)
@@ -69,13 +75,24 @@ class Bed:
         path = None if state_dir is None else state_dir / f"outbox-{config.bed.id}.sqlite"
         self._outbox = Outbox(path, config.mqtt.outbox_limit)
         # A replay that keeps and sends nothing has no stay, so that it always prints the same.
-        fresh = Patient(first_stay() if state_dir or connect else "", baselines)
-        self._state = DeviceState(bundle, config, self._outbox.stored, fresh)
+        stay = first_stay() if state_dir or connect else ""
+        self._state = DeviceState(
+            bundle,
+            config,
+            self._outbox.stored,
+            lambda: monitor or Monitor(bundle, config, Patient(stay, baselines)),
+        )
         self.monitor = self._state.monitor
-        self._reporter = Reporter(config.bed, self._state, features, simulated)
-        self._summary = self._state.summary()
-        loss = self._outbox.loss
-        self._commit(self.monitor.report("storage", loss) if loss else [])
+        self._reporter = Reporter(config, self._state, features, simulated, self._is_silent)
+        self._summary: tuple = ()
+        self._archive: Archive | None = None
+        if keep_features and config.record is not None:
+            from dolor.device import archive
+
+            self._archive = archive.Archive(config, self.monitor, simulated)
+            if self._state.consent is False:  # a power cut may have come before the deleting
+                self._archive.delete_stay()
+        self._commit([])
         if connect:
             self._connect(config)
 
@@ -97,15 +114,26 @@ class Bed:
     def link(self) -> "Link | None":
         return self._delivery.link if self._delivery else None
 
+    @property
+    def _is_recording(self) -> bool | None:
+        if self._archive is None:
+            return None
+        consent = self._state.consent
+        return self._archive.settings.consent == "given" if consent is None else consent
+
     def push(self, sample: Sample | Window | None) -> list[BedMessage]:
         """Act on waiting commands and faults, and then on the sample, if there is one."""
         for _ in range(len(self.inbox.waiting)):
             self._obey(self.inbox.waiting.popleft())
         self._follow_faults()
+        if self._archive is not None:
+            self._archive.prepare(bool(self._is_recording))
         with self._lock:
             outputs = self.monitor.push(sample)
             if outputs:
                 self._commit(outputs)
+        if self._archive is not None:
+            self._archive.add(outputs)
         if self.shadow is not None:
             self.shadow.push(sample, outputs)
         if self._delivery:
@@ -145,7 +173,7 @@ class Bed:
         with self._lock:
             if offline_reason:
                 return self._reporter.offline(health, offline_reason)
-            return self._reporter.online(health, dict(self.details))
+            return self._reporter.online(health, dict(self.details), self._is_recording)
 
     def publish_status(self) -> None:
         if self._delivery:
@@ -161,6 +189,8 @@ class Bed:
             self._outbox.commit((), self._state.due(everything=True))
         if self._delivery:
             self._delivery.close()
+        if self._archive is not None:
+            self._archive.close()
         self._outbox.close()
         return last
 
@@ -191,19 +221,38 @@ class Bed:
         try:
             with self._lock:
                 self.inbox.check(command, self._state.log)
-                stay, events = self.monitor.stay, self.monitor.obey(command)
+                stay, events = self.monitor.stay, self._carry_out(command)
                 self._state.note(command, self.monitor.stay != stay)
                 self._commit(events)
         except InputError as refusal:
             self.inbox.refuse(command, str(refusal))
             return
+        if self.monitor.stay != stay:
+            self._outbox.wipe_damaged()
+        if self._archive is not None:
+            self._archive.note(command)
         if self.shadow is not None:
             self.shadow.obey(command)
         self.inbox.accept(command)
 
+    def _carry_out(self, command: NurseCommand) -> list[Alarm]:
+        if not isinstance(command, SetRecording):
+            return self.monitor.obey(command)
+        self.monitor.check_stay(command)
+        if self._archive is None:
+            raise InputError("this bed keeps no features: its settings have no [record] table")
+        self._state.consent = command.on
+        if not command.on:
+            self._archive.delete_stay()
+        return []
+
     def _follow_faults(self) -> None:
         reasons = self._faults.copy()
+        if loss := self._outbox.take_loss():
+            with self._lock:
+                self._commit(self.monitor.report("storage", loss), everything=True)
         reasons["storage"] = self._outbox.fault
+        reasons["recording"] = self._archive.fault if self._archive and self._is_recording else None
         reasons["delivery"] = self._delivery.failure if self._delivery else None
         faults = {cause: reason for cause, reason in reasons.items() if reason}
         if faults != self._followed_faults:
@@ -217,18 +266,22 @@ class Bed:
                 else:
                     log.info("%s: the fault has ended", event.cause)
 
-    def _commit(self, outputs: Sequence[Output]) -> None:
+    def _commit(self, outputs: Sequence[Output], everything: bool = False) -> None:
         """Store the events with the state that they leave, and then send them."""
-        messages = [self._reporter.message(output) for output in outputs]
+        if self._is_silent:  # nobody will answer them, and they must not pile up
+            for alarm in outputs:
+                if isinstance(alarm, Alarm) and alarm.raises_pain:
+                    self.monitor.obey(Acknowledge(id=alarm.id, by="silent study"))
+        messages = self._reporter.messages(outputs)
         self._unreturned += messages
         alerts = [message for message in messages if isinstance(message, AlertMessage)]
-        state = self._state.due() if self._keeps_state else {}
+        state = self._state.due(everything) if self._keeps_state else {}
         if state or self._outbox.fault or (alerts and (self._keeps_state or self._delivery)):
             self._outbox.commit(alerts, state)
         if self._delivery:
             if alerts:
                 self._delivery.send_alerts()
-            if (summary := self._state.summary()) != self._summary:
+            if (summary := self._reporter.summary()) != self._summary:
                 self._summary = summary
                 self._delivery.request_status()
 

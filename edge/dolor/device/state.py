@@ -1,6 +1,7 @@
 """What a bed keeps through a restart, and when it is written."""
 
 import io
+import math
 from collections.abc import Callable
 
 import msgspec
@@ -8,29 +9,34 @@ import numpy as np
 
 from dolor.core.alerts import AlarmState
 from dolor.core.bundle.codec import Bundle
-from dolor.core.features import FEATURE_NAMES, FEATURE_SCHEMA
 from dolor.core.monitor import Monitor
-from dolor.core.patient import Patient
-from dolor.core.profiles import ProfileName
-from dolor.core.records import Sensor
+from dolor.core.records import SENSORS, SIGNALS, Sensor
+from dolor.core.safety import LONG_ABSENCE_S
 from dolor.core.settings import MonitorSettings
-from dolor.device.clock import wall_time
+from dolor.core.snapshot import Snapshot, StoredBaseline, StoredPerson
+from dolor.device import clock
 from dolor.protocol.messages import LogEntry, NurseCommand
 
 MAX_LOG_ENTRIES = 200
-MAX_BASELINE_AGE_S = 24 * 3600  # after that the bed may hold someone else
 # An SD card wears out. Events are stored at once; these only bound what a power cut forgets.
 STORE_TIMERS_EVERY_S = 30.0
-STORE_BASELINE_EVERY_S = 1800.0
-_RECORD, _BASELINES = "patient", "baselines"
+STORE_SNAPSHOT_EVERY_S = LONG_ABSENCE_S / 2
+_RECORD, _SNAPSHOT, _BASELINES_0_1 = "patient", "snapshot", "baselines"
 
 
 class _StayRecord(msgspec.Struct, kw_only=True):
+    """The small part, which changes often."""
+
     alarms: AlarmState
-    profile: ProfileName | None = None
+    log: list[LogEntry] = []
+    consent: bool | None = None
+    uptime_id: str = ""
+    uptime_s: float = 0.0
+
+
+class _TrustIn01(msgspec.Struct):
     confirmed: list[Sensor] = []
     baseline_suspect: bool = False
-    log: list[LogEntry] = []
 
 
 class DeviceState:
@@ -41,36 +47,39 @@ class DeviceState:
         bundle: Bundle,
         settings: MonitorSettings,
         stored: Callable[[str], bytes | None],
-        fresh: Patient,
+        fresh: Callable[[], Monitor],
     ) -> None:
-        patient, alarms = fresh, None
         self.log: list[LogEntry] = []
-        if content := stored(_RECORD):
+        self.consent: bool | None = None  # to keep features, if a nurse has said either way
+        self._stored_summary: tuple = ()  # so a new stay is written at once
+        self._stored_lasting: tuple = ()
+        if (content := stored(_RECORD)) is None:
+            self.monitor = fresh()
+        else:
             record = msgspec.json.decode(content, type=_StayRecord)
-            alarms, self.log = record.alarms, record.log
-            patient.stay, patient.confirmed = alarms.stay, record.confirmed
-            patient.profile, patient.looked_in_pain = record.profile, record.baseline_suspect
-        if content := stored(_BASELINES):
-            _restore_baselines(content, patient, bundle)
-        # With a full disk, the last run may have sent events that it could not store. Receivers
-        # would take new events with the same numbers for repeats.
-        unused_sequence = int(wall_time() * 1000)
-        self.monitor = Monitor(bundle, settings, patient, alarms, unused_sequence)
-        self._stored_baselines = self._baselines_summary()
-        self._stored_summary = self.summary() if alarms else None  # a new stay is written at once
-        self._timers_stored_at_s = self._baselines_stored_at_s = self.monitor.alarm_state.clock_s
+            self.log, self.consent = record.log, record.consent
+            if record.uptime_id:
+                snapshot, away_s = _read_snapshot(record, stored(_SNAPSHOT))
+            else:
+                snapshot, away_s = _read_0_1(record, content, stored(_BASELINES_0_1))
+            # With a full disk, the last run may have sent events that it could not store.
+            # Receivers would take new events with the same numbers for repeats.
+            unused_sequence = int(clock.wall_time() * 1000)
+            self.monitor = Monitor.restore(bundle, settings, snapshot, away_s, unused_sequence)
+        self._timers_stored_at_s = self._snapshot_stored_at_s = self.monitor.alarm_state.clock_s
 
     def note(self, command: NurseCommand, new_stay: bool) -> None:
         """Log a command that was obeyed."""
         entry = LogEntry(
-            wall_time=wall_time(),
+            wall_time=clock.wall_time(),
             command=command.name,
             by=command.by,
             id=getattr(command, "id", None),
             request_id=command.request_id,
         )
-        earlier = [] if new_stay else self.log
-        self.log = [*earlier, entry][-MAX_LOG_ENTRIES:]
+        if new_stay:
+            self.log, self.consent = [], None
+        self.log = [*self.log, entry][-MAX_LOG_ENTRIES:]
 
     def summary(self) -> tuple:
         """Return what, if it changes, is worth a new status and a write."""
@@ -82,48 +91,59 @@ class DeviceState:
     def due(self, everything: bool = False) -> dict[str, bytes | None]:
         """Return what should be written now. Most seconds that is nothing."""
         due: dict[str, bytes | None] = {}
-        state, patient = self.monitor.alarm_state, self.monitor.snapshot()
-        baselines, summary = self._baselines_summary(), self.summary()
-        aged = state.clock_s - self._baselines_stored_at_s >= STORE_BASELINE_EVERY_S
-        if baselines != self._stored_baselines or (patient.ready and (everything or aged)):
-            due[_BASELINES] = _pack_baselines(patient, self.monitor.bundle)
-            self._stored_baselines, self._baselines_stored_at_s = baselines, state.clock_s
+        state, summary = self.monitor.alarm_state, self.summary()
+        lasting = self.monitor.lasting, self.log[-1:]
+        aged = state.clock_s - self._snapshot_stored_at_s >= STORE_SNAPSHOT_EVERY_S
+        if everything or aged or lasting != self._stored_lasting:
+            snapshot = msgspec.structs.replace(
+                self.monitor.snapshot(), alarms=AlarmState(stay=state.stay)
+            )
+            due = {_SNAPSHOT: msgspec.msgpack.encode(snapshot), _BASELINES_0_1: None}
+            self._stored_lasting, self._snapshot_stored_at_s = lasting, state.clock_s
         waiting = any(a.priority == "low" and not a.acknowledged for a in state.alarms)
         timers_aged = waiting and state.clock_s - self._timers_stored_at_s >= STORE_TIMERS_EVERY_S
-        if due or everything or timers_aged or summary != self._stored_summary:
+        if due or timers_aged or summary != self._stored_summary:
             record = _StayRecord(
                 alarms=state,
-                profile=patient.profile,
-                confirmed=patient.confirmed,
-                baseline_suspect=patient.looked_in_pain,
                 log=self.log,
+                consent=self.consent,
+                uptime_id=clock.uptime_id(),
+                uptime_s=clock.uptime_s(),
             )
             due[_RECORD] = msgspec.json.encode(record)
             self._stored_summary, self._timers_stored_at_s = summary, state.clock_s
         return due
 
-    def _baselines_summary(self) -> tuple:
-        return self.monitor.snapshot().ready, self.monitor.bundle.face_model
+
+def _read_snapshot(record: _StayRecord, content: bytes | None) -> tuple[Snapshot, float]:
+    """Return it and its age. After a power cut a Pi's clock cannot say how long it was off."""
+    snapshot = Snapshot(alarms=record.alarms)
+    if content is not None:
+        snapshot = msgspec.msgpack.decode(content, type=Snapshot)
+        snapshot.alarms = record.alarms
+    same_clock = record.uptime_id == clock.uptime_id()
+    return snapshot, clock.uptime_s() - record.uptime_s if same_clock else math.inf
 
 
-def _pack_baselines(patient: Patient, bundle: Bundle) -> bytes | None:
-    if not patient.ready:
-        return None
-    buffer = io.BytesIO()
-    histories: dict = {sensor: baseline.history for sensor, baseline in patient.baselines.items()}
-    stamp: dict = {"feature_schema": FEATURE_SCHEMA, "face_model": bundle.face_model_id}
-    np.savez(buffer, wall_time=wall_time(), **stamp, **histories)
-    return buffer.getvalue()
-
-
-def _restore_baselines(packed: bytes, patient: Patient, bundle: Bundle) -> None:
-    """Restore those that are recent, and were measured the way this model's will be."""
-    with np.load(io.BytesIO(packed)) as stored:
-        too_old = wall_time() - stored["wall_time"] > MAX_BASELINE_AGE_S
-        if too_old or stored["feature_schema"] != FEATURE_SCHEMA:
-            return
-        for sensor, baseline in patient.baselines.items():
-            history = stored[sensor]
-            same_model = sensor != "face" or stored["face_model"] == bundle.face_model_id
-            if same_model and history.shape[1] == len(FEATURE_NAMES[sensor]):
-                baseline.restore(history)
+def _read_0_1(record: _StayRecord, content: bytes, packed: bytes | None) -> tuple[Snapshot, float]:
+    """Read what dolor 0.1 stored. It kept no template, and only the wall clock's time."""
+    trust = msgspec.json.decode(content, type=_TrustIn01)
+    snapshot = Snapshot(alarms=record.alarms)
+    if packed is None:
+        return snapshot, math.inf
+    with np.load(io.BytesIO(packed)) as arrays:
+        baselines = {
+            sensor: StoredBaseline(arrays[sensor].astype("<f4").tobytes(), arrays[sensor].shape[1])
+            for sensor in SENSORS
+            if len(arrays[sensor])
+        }
+        snapshot.face_model = int(arrays["face_model"])
+        away_s = abs(clock.wall_time() - float(arrays["wall_time"]))
+    if face := baselines.pop("face", None):
+        confirmed, suspect = "face" in trust.confirmed, trust.baseline_suspect
+        snapshot.people = [
+            StoredPerson(id=0, confirmed=confirmed, looked_in_pain=suspect, baseline=face)
+        ]
+    snapshot.signals = baselines
+    snapshot.confirmed_signals = [sensor for sensor in trust.confirmed if sensor in SIGNALS]
+    return snapshot, away_s

@@ -2,6 +2,7 @@
 
 import logging
 import ssl
+import time
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,48 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from dolor.core.errors import InputError
+from dolor.protocol.messages import MAX_MESSAGE_BYTES
 from dolor.protocol.settings import MqttSettings
 
 KEEPALIVE_S = 10
 MAX_RECONNECT_DELAY_S = 5
 SESSION_EXPIRY_S = 24 * 3600
+MAX_PACKET_BYTES = 2 * MAX_MESSAGE_BYTES
+# Two clients with one name put each other off the broker for as long as both keep trying.
+EVICTIONS, EVICTED_WITHIN_S = 3, 3 * MAX_RECONNECT_DELAY_S
+NAME_IN_USE = "another device has the same id or certificate, and keeps taking the connection"
+
+
+class Evictions:
+    """Tells a contested name from an outage: the broker is there, but no connection lasts."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._since_s: float | None = None
+
+    @property
+    def contested(self) -> bool:
+        lasted = self._since_s and time.monotonic() - self._since_s > EVICTED_WITHIN_S
+        return self._count >= EVICTIONS and not lasted
+
+    def connected(self) -> None:
+        self._since_s = time.monotonic()
+
+    def ended(self) -> None:
+        """Call when a connection ends, and when an attempt fails."""
+        brief = self._since_s is not None and time.monotonic() - self._since_s <= EVICTED_WITHIN_S
+        self._count, self._since_s = self._count + 1 if brief else 0, None
+
+
+class _BoundedClient(Client):
+    """Version 3.1.1 cannot ask for small packets, and paho would read any size into memory.
+
+    What is past the limit is read and dropped, so the payload is still refused as too large.
+    """
+
+    def _sock_recv(self, bufsize: int) -> bytes:
+        del self._in_packet["packet"][MAX_PACKET_BYTES:]
+        return super()._sock_recv(min(bufsize, MAX_PACKET_BYTES))
 
 
 def make_client(
@@ -32,7 +70,7 @@ def make_client(
     subscriptions and QoS 1 messages while it is away. `max_queued` bounds paho's own QoS 1 queue.
     """
     version_5 = settings.protocol == "5"
-    client = Client(
+    client = _BoundedClient(
         CallbackAPIVersion.VERSION2,
         client_id,
         clean_session=None if version_5 else not persistent,
@@ -51,6 +89,7 @@ def make_client(
     session: dict[str, Any] = {}
     if version_5:
         properties = Properties(PacketTypes.CONNECT)
+        properties.MaximumPacketSize = MAX_PACKET_BYTES
         properties.SessionExpiryInterval = SESSION_EXPIRY_S if persistent else 0
         session = {"clean_start": not persistent, "properties": properties}
     client.connect_async(host, port, KEEPALIVE_S, **session)

@@ -10,7 +10,7 @@ from dolor.core.errors import InputError
 from dolor.core.features import FEATURE_NAMES
 from dolor.core.records import Frame, Reading, SensorFault, SignalBlock, Tick, Window
 from dolor.device.recording import RecordingWriter
-from dolor.replay.readers import open_recording, read_signal_blocks, read_windows
+from dolor.replay.readers import open_recording, read_signal_blocks, read_windows, stored
 from tests.replay.readers.test_tables import on_timeline
 from tests.support.miniatures import picture
 
@@ -156,7 +156,7 @@ def save_run(folder, video):
         SensorFault(0.5, "ecg", "lead off"),
         Tick(2.0),
     ]
-    writer = RecordingWriter(folder, video, "bed7")
+    writer = RecordingWriter(folder, video, stored.Description(bed="bed7"))
     for sample in samples:
         writer.add(sample)
     for time_s in (1.0, 2.0):

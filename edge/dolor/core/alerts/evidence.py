@@ -63,15 +63,19 @@ class Outage:
         self.reason = reason  # None while there is no outage
 
     def update(self, step_s: float, assessment: Assessment) -> None:
-        if is_watching(assessment):
+        if is_watching(assessment) and not assessment.face_hidden:
             self._recover()
             return
         self._watched_s = 0.0
         allowed_s = self._limit_s + CALIBRATION_S
         self._unwatched_s = min(self._unwatched_s + step_s, allowed_s + HOP_S)
-        if assessment.state == "cannot_assess" or not assessment.can_alert:
+        if (
+            assessment.state == "cannot_assess"
+            or not assessment.can_alert
+            or assessment.face_hidden
+        ):
             self._lost_s = min(self._lost_s + step_s, self._limit_s + HOP_S)
-            self._latest_fault = assessment.reason or Fault.CANNOT_ALERT
+            self._latest_fault = assessment.reason or assessment.face_hidden or Fault.CANNOT_ALERT
         if self.reason or self._lost_s > self._limit_s or self._unwatched_s > allowed_s:
             fault = self._latest_fault or "still calibrating"
             self.reason = f"cannot watch for pain: {fault}"

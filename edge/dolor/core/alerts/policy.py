@@ -1,6 +1,7 @@
 """The life of every alarm at one bed."""
 
 import copy
+import math
 import uuid
 from collections.abc import Mapping
 
@@ -33,7 +34,7 @@ class AlertPolicy:
         self.state = state or AlarmState()
         self._restarted = state is not None
         self._resume_sequences = {alarm.id: resume_sequence for alarm in self.state.alarms}
-        self._time_s = 0.0
+        self._time_s = math.inf
         self._events: list[Alarm] = []
         self._signs = Signs(self._settings)
         outage = self.active(SENSORS)
@@ -56,7 +57,7 @@ class AlertPolicy:
 
     def update(self, assessment: Assessment) -> list[Alarm]:
         step_s = assessment.time_s - self._time_s
-        step_s = step_s if step_s > 0 else HOP_S  # a new pipeline may start its timeline again
+        step_s = step_s if step_s > 0 else HOP_S  # a timeline may start anywhere
         self._time_s = assessment.time_s
         state = self.state
         state.clock_s += step_s
@@ -261,3 +262,5 @@ class AlertPolicy:
 def _give_grounds(alarm: Alarm, assessment: Assessment) -> None:
     alarm.why, alarm.used, alarm.score = assessment.why, assessment.used, assessment.score
     alarm.reason = ", ".join(assessment.why) or "sustained signs of pain"
+    if assessment.face_unsettled:
+        alarm.reason += " (the face is unsettled, and may not be the patient's)"

@@ -1,49 +1,177 @@
-"""The camera as a sensor: frames in, one reading a window out."""
+"""The camera as a sensor: frames in, and each second a sighting of every face in the bed region.
 
+A track promises only that its face was followed without a break. `identity` says whose it is.
+"""
+
+import itertools
 import math
+from collections import Counter
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from dolor.core.faults import Fault
 from dolor.core.pacing import FrameLimit
-from dolor.core.records import Frame, Reading
-from dolor.core.settings import VisionSettings
+from dolor.core.records import Floats, Frame, Image, Place, Reading, Sighting
+from dolor.core.safety import MAX_FACES, MAX_SIZE_RATIO, NEAR_EYE_SPANS, REFIND_S
+from dolor.core.settings import Region, VisionSettings
+from dolor.core.vision.detect import Finder, is_apart, place_of
 from dolor.core.vision.enhance import working_picture
+from dolor.core.vision.fitting import Fitter, KeyFrame
 from dolor.core.vision.measures import MAX_GAP_S, FaceMeasures
-from dolor.core.vision.records import FaceModel, FaceView
+from dolor.core.vision.records import FaceModel, FaceView, Step
+from dolor.core.vision.search import Search
+from dolor.core.vision.template import template_of
 from dolor.core.vision.track import Tracker
+
+FURTHER_FACE_FRAMES_PER_S = 5  # the least that catches a wince
+TEMPLATE_EVERY_S, LONE_TEMPLATE_EVERY_S = 0.9, 2.9
+
+
+@dataclass(eq=False, slots=True)
+class _Followed:
+    track: int
+    tracker: Tracker
+    measures: FaceMeasures
+    limit: FrameLimit
+    found_at_s: float
+    righted_at_s: float
+    lost_at_s: float | None = None
+    template: Floats | None = None
+    template_at_s: float = -math.inf
 
 
 class FaceChannel:
     def __init__(self, face_model: FaceModel, settings: VisionSettings) -> None:
+        self._face_model = face_model
         self._settings = settings
+        self._fitter = Fitter(face_model)
+        self._finder = Finder(face_model, settings, self._fitter)
         self._limit = FrameLimit(settings.max_frames_per_s)
-        self.tracker = Tracker(face_model, settings)
+        self._tracks = itertools.count()
         self._scale, self._frame_at_s = 1.0, -math.inf
+        self.size_px = 240, 320  # the working picture's height and width
+        self.steps: Counter[Step] = Counter()
         self.forget()
 
     def forget(self) -> None:
-        self.tracker.forget()
-        self._measures = FaceMeasures(self.tracker.fitter.shape, self._settings)
+        self._faces: list[_Followed] = []
+        self._search = Search(self._finder)
+        self._started_at_s = math.inf
 
-    @property
-    def view(self) -> FaceView | None:
-        return self._measures.view(self.tracker.key, self._scale) if self.tracker.key else None
+    def look_in(self, region: Region) -> None:
+        self._settings = replace(self._settings, bed_region=region)
+        self._finder = Finder(self._face_model, self._settings, self._fitter)
+        self._search = Search(self._finder)
 
-    @property
-    def reason(self) -> str | None:
-        return self._measures.reason
+    def view(self, track: int | None = None) -> tuple[FaceView | None, str | None]:
+        """Return this face in the newest frame, or else the oldest one, and what is wrong."""
+        in_view = [face for face in self._faces if face.lost_at_s is None]
+        if not in_view:
+            return None, self._search.empty_reason
+        face = next((face for face in in_view if face.track == track), in_view[0])
+        return face.measures.view(face.tracker.key, self._scale), face.measures.reason
 
     def push(self, frame: Frame) -> None:
-        if frame.time_s <= self._frame_at_s or not self._limit.admits(frame.time_s):
+        time_s = frame.time_s
+        if time_s <= self._frame_at_s or not self._limit.admits(time_s):
             return
-        self._frame_at_s = frame.time_s
+        self._frame_at_s, self._started_at_s = time_s, min(self._started_at_s, time_s)
         picture, self._scale = working_picture(frame.luma, self._settings)
-        step = self.tracker.step(picture, frame.time_s)
-        if key := self.tracker.key:
-            self._measures.add(frame.time_s, key, step, (picture.shape[0], picture.shape[1]))
-        else:
-            self._measures.miss(frame.time_s, self.tracker.lost_reason)
+        self.size_px = picture.shape[0], picture.shape[1]
+        for rank, face in enumerate(list(self._faces)):
+            if face.lost_at_s is None and (rank == 0 or face.limit.admits(time_s)):
+                self._follow(face, picture, time_s)
+        if len(self._faces) > 1:
+            self._part_those_that_meet()
+        in_view = [face.tracker.key for face in self._faces if face.lost_at_s is None]
+        for key in self._search.new_faces(picture, time_s, in_view):
+            self._take(key, picture, time_s)
+        for face in [face for face in self._faces if face.lost_at_s is not None]:
+            face.measures.miss(time_s, self._search.empty_reason)
+            if time_s - (face.lost_at_s or 0) > REFIND_S:
+                self._faces.remove(face)
 
-    def read(self, time_s: float) -> Reading:
+    def read(self, time_s: float) -> tuple[Reading, tuple[Sighting, ...]]:
+        """Return the oldest face's reading, or why there is none, and every face's sighting."""
         if time_s - self._frame_at_s > MAX_GAP_S:
-            return Reading(None, Fault.STALE)
-        return self._measures.read(time_s)
+            return Reading(None, Fault.STALE), ()
+        sightings = tuple(self._sighting(face, time_s) for face in self._faces)
+        if sightings:
+            return sightings[0].reading, sightings
+        starting = time_s - self._started_at_s < MAX_GAP_S
+        return Reading(None, Fault.WARMING_UP if starting else self._search.empty_reason), ()
+
+    def _follow(self, face: _Followed, picture: Image, time_s: float) -> None:
+        step = face.tracker.step(picture, time_s)
+        if step == "key" and not self._finder.in_bed(face.tracker.key.points, picture):
+            step = "lost"
+        self.steps[step] += 1
+        if step == "lost":
+            face.lost_at_s = time_s
+            self._search.lose(face.tracker.key)
+        elif step == "key" and (key := self._righted(face, picture, time_s)):
+            self._faces.remove(face)  # nothing that was measured on it holds
+            self._take(key, picture, time_s)
+        else:
+            self._measure(face, step, picture, time_s)
+
+    def _righted(self, face: _Followed, picture: Image, time_s: float) -> KeyFrame | None:
+        """Check which way up a face is, less often the longer it has been followed."""
+        if time_s - face.righted_at_s < min(face.righted_at_s - face.found_at_s + 0.5, 30):
+            return None
+        face.righted_at_s = time_s
+        key = self._finder.righted(picture, face.tracker.key)
+        return None if key is face.tracker.key else key
+
+    def _measure(self, face: _Followed, step: Step, picture: Image, time_s: float) -> None:
+        key = face.tracker.key
+        face.measures.add(time_s, key, step, self.size_px)
+        every_s = TEMPLATE_EVERY_S if len(self._faces) > 1 else LONE_TEMPLATE_EVERY_S
+        if step == "key" and time_s - face.template_at_s >= every_s:
+            face.template = template_of(picture, key, self._fitter.shape.mean)
+            face.template_at_s = time_s
+
+    def _part_those_that_meet(self) -> None:
+        """When one face passes before another, nobody can say which of them a tracker has."""
+        met = {
+            face
+            for pair in itertools.combinations(self._faces, 2)
+            if any(face.lost_at_s is None for face in pair)
+            and not is_apart(place_of(pair[0].tracker.key.points)[0], [pair[1].tracker.key])
+            for face in pair
+        }
+        for face in [face for face in self._faces if face in met]:
+            self._faces.remove(face)
+            self._search.lose(face.tracker.key)
+
+    def _take(self, key: KeyFrame, picture: Image, time_s: float) -> None:
+        tracker = Tracker(self._fitter, self._settings, key, time_s)
+        lost = [f for f in self._faces if f.lost_at_s is not None and _is_near(key, f.tracker.key)]
+        if len(lost) == 1:
+            (face,) = lost
+            face.tracker, face.lost_at_s, face.template_at_s = tracker, None, -math.inf
+            face.found_at_s = face.righted_at_s = time_s
+        elif len(self._faces) < MAX_FACES:
+            measures = FaceMeasures(self._fitter.shape, self._settings)
+            limit = FrameLimit(FURTHER_FACE_FRAMES_PER_S)
+            face = _Followed(next(self._tracks), tracker, measures, limit, time_s, time_s)
+            self._faces.append(face)
+        else:
+            return
+        self._measure(face, "key", picture, time_s)
+
+    def _sighting(self, face: _Followed, time_s: float) -> Sighting:
+        key, width_px = face.tracker.key, self.size_px[1]
+        centre, span_px = place_of(key.points)
+        place = Place(centre.real / width_px, centre.imag / width_px, span_px / width_px)
+        # The nose's offset from the face's middle grows with yaw and pitch, whatever the roll.
+        turn = (key.crop_points[30] - key.crop_points[:17].mean(0)) @ (1, 1j)
+        turn /= place_of(key.crop_points)[1]
+        return Sighting(face.track, face.measures.read(time_s), place, face.template, complex(turn))
+
+
+def _is_near(key: KeyFrame, last: KeyFrame) -> bool:
+    (centre, span_px), (was, was_px) = place_of(key.points), place_of(last.points)
+    same_size = 1 / MAX_SIZE_RATIO < span_px / was_px < MAX_SIZE_RATIO
+    return same_size and abs(centre - was) < NEAR_EYE_SPANS * was_px

@@ -1,7 +1,7 @@
 """Finding faces afresh: Haar first, a small network behind it, the landmark network to confirm."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -11,15 +11,16 @@ from dolor.core.records import Floats, Image
 from dolor.core.settings import VisionSettings
 from dolor.core.vision import layout
 from dolor.core.vision.enhance import PointOperation
-from dolor.core.vision.fitting import Fitter, KeyFrame
+from dolor.core.vision.fitting import Fitter, KeyFrame, chained
 from dolor.core.vision.networks import DETECTOR_PX, MAX_FACES, FaceDetector
 from dolor.core.vision.records import FaceModel
 from dolor_models import HAAR_CASCADE
 
 TURNS_DEG = (0, 90, 270, 180)  # patients lie down, and cameras are mounted any way up
-HAAR_PX = 160
+HAAR_PX, SMALL_FACE_ZOOM = 160, 2
 # Starting to follow a face takes more than keeping to one, or clutter would pass for a patient.
 NEW_FACE_LOGIT, NEW_HALF_VISIBILITY = 2.5, 0.8
+SURE_FACE_LOGIT = 6.0
 # Where the two eyes, the nose tip and the mouth usually lie in a Haar box.
 _HAAR_MARKS = np.array([(0.31, 0.39), (0.69, 0.39), (0.5, 0.59), (0.5, 0.79)])
 _MARK_POINTS = (layout.LEFT_EYE, layout.RIGHT_EYE, [30], [61, 64])
@@ -38,6 +39,11 @@ def place_of(points: Floats) -> tuple[complex, float]:
     return complex(shape.mean()), float(shape.std()) / 0.6
 
 
+def is_apart(centre: complex, others: Sequence[KeyFrame]) -> bool:
+    places = (place_of(key.points) for key in others)
+    return all(abs(centre - other) > 0.8 * span_px for other, span_px in places)
+
+
 class Finder:
     def __init__(self, face_model: FaceModel, settings: VisionSettings, fitter: Fitter) -> None:
         self._haar = _cascade()
@@ -48,25 +54,50 @@ class Finder:
         self.point_operation = PointOperation(settings.point_operation)
 
     def faces(
-        self, picture: Image, turn_deg: float, haar: bool, light: Image | None = None
+        self,
+        picture: Image,
+        turn_deg: float,
+        haar: bool,
+        light: Image | None = None,
+        followed: Sequence[KeyFrame] = (),
     ) -> list[KeyFrame]:
         """Return the faces in the bed region that are roughly upright after turning the picture.
 
-        `light` is the part of the picture that the point operation should suit.
+        `light` is the part of the picture that the point operation should suit. Faces that are
+        `followed` already are left out.
         """
-        found: list[KeyFrame] = []
+        found = list(followed)
         for marks in self._candidates(picture, turn_deg, haar, light):
-            if self._is_new(complex(*marks.mean(0)), found):
-                keys = self.face_at(picture, layout.similarity(marks, self._marks))
-                found += [key for key in keys if self._is_new(place_of(key.points)[0], found)]
-        return found
+            if is_apart(complex(*marks.mean(0)), found):
+                found += self.face_at(picture, layout.similarity(marks, self._marks), found)
+        return found[len(followed) :]
 
-    def face_at(self, picture: Image, to_crop: Floats) -> list[KeyFrame]:
-        """Return the face that lies about where `to_crop` points, if it is plainly one."""
+    def face_at(
+        self, picture: Image, to_crop: Floats, followed: Sequence[KeyFrame] = ()
+    ) -> list[KeyFrame]:
+        """Return the face that lies about where `to_crop` points, if it is plainly a new one."""
         key = self._fitter.confirm(picture, to_crop)
         if key is None or not key.shows_face(NEW_FACE_LOGIT, NEW_HALF_VISIBILITY):
             return []
-        return [key] if self.in_bed(key.points, picture) else []
+        key = self.righted(picture, key)
+        is_new = is_apart(place_of(key.points)[0], followed)
+        return [key] if is_new and self.in_bed(key.points, picture) else []
+
+    def righted(self, picture: Image, key: KeyFrame) -> KeyFrame:
+        """Return the fit, or a plainly better one of the same head another way up.
+
+        The network can settle on a face that is upside down, taking the mouth for the eyes.
+        """
+        if key.shows_face(SURE_FACE_LOGIT, NEW_HALF_VISIBILITY):
+            return key
+        centre = key.crop_points.mean(0).tolist()
+        turns = (cv2.getRotationMatrix2D(centre, turn_deg, 1) for turn_deg in TURNS_DEG[1:])
+        fits = (
+            self._fitter.confirm(picture, chained(key.to_crop, turn.astype(float)))
+            for turn in turns
+        )
+        better = [fit for fit in fits if fit and fit.face_logit > key.face_logit + 1]
+        return max(better, key=lambda fit: fit.face_logit, default=key)
 
     def in_bed(self, points: Floats, picture: Image) -> bool:
         left, top, right, bottom = self._region
@@ -92,8 +123,10 @@ class Finder:
         small: np.ndarray = cv2.resize(view, (DETECTOR_PX, DETECTOR_PX))
         for marks in self._detector.faces(small):
             yield layout.moved(marks * (HAAR_PX / DETECTOR_PX), back)
-
-    @staticmethod
-    def _is_new(centre: complex, found: list[KeyFrame]) -> bool:
-        places = (place_of(key.points) for key in found)
-        return all(abs(centre - other) > 0.8 * size_px for other, size_px in places)
+        if haar:  # last, as it is slow: faces too small for that view, which must be told of
+            to_large = to_view * SMALL_FACE_ZOOM
+            large = cv2.warpAffine(picture, to_large, (SMALL_FACE_ZOOM * HAAR_PX,) * 2)
+            boxes = self._haar.detectMultiScale(large, 1.25, 3, minSize=(22, 22), maxSize=(50, 50))
+            for x, y, side, _ in boxes[:MAX_FACES]:
+                marks = _HAAR_MARKS * side + (x, y)
+                yield layout.moved(marks, cv2.invertAffineTransform(to_large))

@@ -17,6 +17,7 @@ from dolor.device.mqtt import home_assistant
 from dolor.device.mqtt.link import STALL_S, Link, Session, is_done
 from dolor.device.mqtt.outbox import Outbox, Pending
 from dolor.protocol import topics
+from dolor.protocol.connect import NAME_IN_USE
 from dolor.protocol.messages import AssessmentMessage, Received, StatusMessage, encode
 from dolor.protocol.settings import MqttSettings
 
@@ -125,8 +126,12 @@ class Delivery:
         if sent := self._send_status("stopped"):
             with suppress(RuntimeError):
                 sent.wait_for_publish(STALL_S)
-        self._settle()
+        unsent = self._settle()
         self.link.close()
+        if unsent:
+            log.error("%d alert events were not delivered: the broker never took them", unsent)
+        if unconfirmed := len(self._outbox.entries) - unsent:
+            log.warning("%d alert events reached the broker, but no receipt came", unconfirmed)
         if self.dropped_assessments:
             log.warning("%d assessments did not reach the broker", self.dropped_assessments)
 
@@ -186,7 +191,10 @@ class Delivery:
         waited_s = now_s - min([self._connected_at_s, *(e.queued_at_s for e in entries[:1])])
         if (status := self._status_attempt) and is_done(status.sent):
             self._status_refusal = status.refusal
-        if connected and entries and self._refusal:
+        failure: str | None
+        if self.link.evictions.contested:
+            failure = NAME_IN_USE
+        elif connected and entries and self._refusal:
             failure = f"the broker refuses alerts: {self._refusal}"
         elif connected and self._status_refusal:
             # Most likely the bed's id is not its certificate's name. Say so before an alert is due.

@@ -14,7 +14,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from dolor.protocol import topics
-from dolor.protocol.connect import KEEPALIVE_S, MAX_RECONNECT_DELAY_S, make_client
+from dolor.protocol.connect import KEEPALIVE_S, MAX_RECONNECT_DELAY_S, Evictions, make_client
 from dolor.protocol.settings import MqttSettings
 
 FIRST_CONNECTION_S = 5.0
@@ -71,6 +71,7 @@ class Link:
         self._session = self._new_session()  # bad credentials are refused now, not in the thread
         self.on_connect: Callable[[], None] = lambda: None
         self.fault: str | None = None  # why it is not connected
+        self.evictions = Evictions()
 
     @property
     def session(self) -> Session | None:
@@ -153,6 +154,7 @@ class Link:
                 self._hold_session()
             except Exception as error:  # whatever it was, this thread must try again
                 self._note_fault(getattr(error, "strerror", None) or str(error))
+            self.evictions.ended()
             self._first_attempt_over.set()
             if time.monotonic() - started_s > KEEPALIVE_S:
                 delay_s = MIN_RECONNECT_DELAY_S
@@ -188,6 +190,7 @@ class Link:
             if self.fault:
                 log.info("connected to %s", self._settings.broker)
             session.up, self.fault = True, None
+            self.evictions.connected()
             for topic in list(self._handlers):
                 self._subscribe(client, topic)
             for topic, (payload, qos) in list(self._retained.items()):

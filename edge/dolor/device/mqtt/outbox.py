@@ -53,9 +53,16 @@ class Outbox:
     def fault(self) -> str | None:
         return self._store.fault if self._store else None
 
-    @property
-    def loss(self) -> str | None:
-        return self._store.loss if self._store else None
+    def take_loss(self) -> str | None:
+        """Say, once, why the file has been set aside."""
+        if self._store is None or self._store.loss is None:
+            return None
+        loss, self._store.loss = self._store.loss, None
+        return loss
+
+    def wipe_damaged(self) -> None:
+        if self._store:
+            self._store.wipe_damaged()
 
     def stored(self, name: str) -> bytes | None:
         return self._store.values.get(name) if self._store else None

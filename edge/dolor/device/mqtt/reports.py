@@ -1,16 +1,18 @@
 """A bed's state, put into messages."""
 
 import uuid
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import UNSET
 
+from dolor.config import Config
 from dolor.core.alerts import Alarm
+from dolor.core.faults import Fault
 from dolor.core.features import named_features
 from dolor.core.monitor import Output
 from dolor.core.profiles import PROFILES
-from dolor.core.records import Assessment
-from dolor.core.settings import BedSettings
+from dolor.core.records import Assessment, BaselineStatus
 from dolor.device.clock import is_clock_synced, uptime_id, uptime_s, wall_time
 from dolor.device.state import DeviceState
 from dolor.protocol.messages import (
@@ -28,26 +30,41 @@ LOG_ENTRIES_IN_STATUS = 10
 
 
 class Reporter:
+    """In a silent study it leaves out all that would tell a nurse what the model thinks."""
+
     def __init__(
-        self, bed: BedSettings, state: DeviceState, features: bool, simulated: bool
+        self, config: Config, state: DeviceState, features: bool, simulated: bool, silent: bool
     ) -> None:
-        self._bed = bed
+        self._bed = config.bed
+        self._silent = silent
         self._state = state
         self._monitor = state.monitor
         self._features = features
         self._simulated = simulated
         self._boot = uuid.uuid4().hex[:12]
-        self._time_s = 0.0
+        self._latest: Assessment | None = None
 
-    def message(self, output: Output) -> BedMessage:
-        if isinstance(output, Assessment):
-            self._time_s = output.time_s
-            return self._assessment(output)
-        return self._alert(output, output.event_at_s)
+    def messages(self, outputs: Sequence[Output]) -> list[BedMessage]:
+        messages: list[BedMessage] = []
+        for output in outputs:
+            if isinstance(output, Assessment):
+                self._latest = _blinded(output) if self._silent else output
+                messages.append(self._assessment(self._latest))
+            elif self._is_told(output):
+                messages.append(self._alert(output, output.event_at_s))
+        return messages
 
     def open_alerts(self) -> list[AlertMessage]:
         state = self._monitor.alarm_state
-        return [self._alert(alarm, state.clock_s) for alarm in state.alarms]
+        return [self._alert(a, state.clock_s) for a in state.alarms if self._is_told(a)]
+
+    def summary(self) -> tuple:
+        """Return what, if it changes, is worth a new status."""
+        faces = [(face.id, face.role, face.in_view) for face in self._monitor.faces]
+        return self._state.summary(), faces
+
+    def _is_told(self, alarm: Alarm) -> bool:
+        return not (self._silent and alarm.cause in ("pain", "baseline"))
 
     def _assessment(self, assessment: Assessment) -> AssessmentMessage:
         window = assessment.window
@@ -94,8 +111,12 @@ class Reporter:
             held_s=alarm.held_s,
         )
 
-    def online(self, delivery: DeliveryStatus, details: dict[str, Any]) -> StatusMessage:
-        state, latest = self._monitor.alarm_state, self._monitor.latest
+    def online(
+        self, delivery: DeliveryStatus, details: dict[str, Any], recording: bool | None
+    ) -> StatusMessage:
+        state, latest = self._monitor.alarm_state, self._latest
+        baseline, seen = self._monitor.baseline_status, self._monitor.latest
+        window = seen.window if seen and "face" in seen.sensors else None
         return StatusMessage(
             **self._stamped_header(),
             status="online",
@@ -103,10 +124,14 @@ class Reporter:
             state=latest.state if latest else None,
             can_alert=latest.can_alert if latest else False,
             sensors=latest.sensors if latest else {},
-            baseline=self._monitor.baseline_status,
+            baseline=_blinded_baseline(baseline) if self._silent else baseline,
             occupied=state.occupied,
             gestational_age_weeks=self._bed.gestational_age_weeks,
             software=__version__,
+            faces=self._monitor.faces,
+            bed_region=self._monitor.bed_region if window else None,
+            picture_aspect=window.aspect if window else 4 / 3,
+            recording=recording,
             alarms=tuple(self.open_alerts()),
             pause_left_s=state.pause_left_s,
             care_left_s=state.care_left_s,
@@ -135,11 +160,12 @@ class Reporter:
         study = bundle.manifest.validated_by.get(self._monitor.profile, "")
         return {
             "bed": self._bed.id,
-            "time": self._time_s,
+            "time": self._latest.time_s if self._latest else 0.0,
             "profile": self._monitor.profile,
             "intended": self._monitor.profile in bundle.manifest.populations,
             "validated": bool(study),
             "study": study,
+            "silent": self._silent,
             "model": bundle.label,
             "simulated": self._simulated,
             "stay": self._monitor.stay,
@@ -149,3 +175,20 @@ class Reporter:
         stamp = {"wall_time": wall_time(), "clock_synced": is_clock_synced(), "boot": self._boot}
         uptime = {"uptime_s": uptime_s(), "uptime_id": uptime_id()}
         return self._header() | stamp | uptime | own
+
+
+def _blinded(seen: Assessment) -> Assessment:
+    return Assessment(
+        seen.time_s,
+        "cannot_assess",
+        reason=Fault.SILENT_STUDY,
+        sensors=seen.sensors,
+        baseline=_blinded_baseline(seen.baseline),
+        face_unsettled=seen.face_unsettled,
+        pause_left_s=seen.pause_left_s,
+        care_left_s=seen.care_left_s,
+    )
+
+
+def _blinded_baseline(status: BaselineStatus) -> BaselineStatus:
+    return "unconfirmed" if status == "suspect" else status

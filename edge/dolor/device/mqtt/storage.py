@@ -36,7 +36,7 @@ class Store:
         self._retry_at_s = 0.0
         self.values: dict[str, bytes] = {}
         self.fault: str | None = None  # why writes are failing
-        self.loss: str | None = None  # what was wrong with the file found at the start
+        self.loss: str | None = None  # why a file was set aside
         if path.parent.is_file():
             raise InputError(f"{path.parent}: a file, where a folder for the state is needed")
         try:
@@ -45,8 +45,7 @@ class Store:
             self._close()
             if "is locked" in str(error):
                 raise InputError(f"{path}: in use by another dolor process") from None
-            if self._set_aside(error):
-                self.loss = f"stored alerts and baseline may be lost: {error}"
+            self._set_aside(error)
         self.write({})
 
     def write(self, changes: Mapping[str, bytes | None]) -> None:
@@ -60,6 +59,12 @@ class Store:
                     self.values[name] = value
             if changes or (self._database is None and time.monotonic() >= self._retry_at_s):
                 self._flush()
+
+    def wipe_damaged(self) -> None:
+        """Delete the files that were set aside. They hold a past patient's state."""
+        for path in self._damaged_paths():
+            with suppress(OSError):
+                path.unlink()
 
     def close(self) -> None:
         with self._lock:
@@ -131,8 +136,7 @@ class Store:
         """Move a damaged file out of the way, and queue what was read from it for a new one."""
         if isinstance(error, OSError) or any(words in str(error) for words in _PASSING):
             return False
-        names = (f"{self._path.name}.damaged-{n + 1}" for n in range(MAX_DAMAGED_COPIES))
-        copies = [self._path.with_name(name) for name in names]
+        copies = self._damaged_paths()
         try:
             aside = next((copy for copy in copies if not copy.exists()), copies[-1])
             self._path.replace(aside)
@@ -141,7 +145,12 @@ class Store:
             return False
         log.error("%s: %s; kept as %s", self._path, error, aside.name)
         self._unwritten = dict(self.values)
+        self.loss = f"stored alerts and baseline may be lost: {error}"
         return True
+
+    def _damaged_paths(self) -> list[Path]:
+        names = (f"{self._path.name}.damaged-{n + 1}" for n in range(MAX_DAMAGED_COPIES))
+        return [self._path.with_name(name) for name in names]
 
     def _close(self) -> None:
         if self._database is not None:

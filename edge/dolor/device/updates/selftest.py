@@ -71,7 +71,7 @@ def bed_sensors(config: Config, seen: Iterable[Sensor]) -> tuple[Sensor, ...]:
     signals: set[Sensor] = set(config.sensors.wired)
     if config.sensors.kind == "simulated":
         signals = set(SIGNALS)
-    elif config.sensors.kind == "playback":  # only the files know what they hold
+    elif config.sensors.kind in ("playback", "lsl"):  # only they know what they hold
         signals = set(seen)
     present = {*signals, "face"} if config.camera else signals - {"face"}
     return tuple(sensor for sensor in SENSORS if sensor in present - ignored)

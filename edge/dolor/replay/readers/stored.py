@@ -1,8 +1,9 @@
-"""The folder that `dolor record` leaves.
+"""The folder that `dolor record` leaves, and each that `dolor run` keeps.
 
-`recording.json` describes it. `windows.bin` holds the features, and `samples.bin`, if video was
-asked for, everything that the pipeline was given. Both are runs of MessagePack records, each
-after its length and CRC-32, so a power cut costs only the last.
+`recording.json` describes it. `windows.bin` holds the features and the nurses' commands, and
+`samples.bin`, if video was asked for, every sample. Both are runs of MessagePack records, each
+after its length and CRC-32, so a power cut costs only the last. `start.bin` is the bed's state
+when it began, if that was not fresh. Version 1 had no commands, start or further faces.
 """
 
 import struct
@@ -14,37 +15,52 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 
+from dolor.core.commands import NurseCommand
 from dolor.core.errors import InputError
 from dolor.core.features import FEATURE_NAMES, FEATURE_SCHEMA
 from dolor.core.records import (
     Floats,
     Frame,
+    Place,
     Reading,
     Sample,
     Sensor,
     SensorFault,
+    Sighting,
     Signal,
     SignalBlock,
     Tick,
     Window,
 )
+from dolor.core.settings import MonitorSettings
+from dolor.core.snapshot import Snapshot
+from dolor.protocol.messages import decode_command
 from dolor.replay.readers.track import reading, require_next_time, warn_cut_short
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION_FILE = "recording.json"
 WINDOWS_FILE = "windows.bin"
 SAMPLES_FILE = "samples.bin"
+START_FILE = "start.bin"
 MAX_RECORD_BYTES = 32 << 20
 _PREFIX = struct.Struct("<II")
 
 
 class Description(msgspec.Struct):
-    version: int
+    version: int = FORMAT_VERSION
     feature_schema: int = 0
     feature_names: dict[Sensor, tuple[str, ...]] = {}
     video: bool = False
     bed: str | None = None
     started_at: float | None = None  # Unix time of its second 0
+    uptime_id: str = ""  # the same moment on the clock that nothing can set, as in messages
+    uptime_s: float = 0.0
+    stay: str = ""
+    model: str = ""
+    face_model: int | None = None  # see `Bundle.face_model_id`
+    simulated: bool = False
+    silent: bool = False
+    settings: MonitorSettings = msgspec.field(default_factory=MonitorSettings)
 
 
 class _Record(msgspec.Struct, array_like=True):
@@ -78,9 +94,25 @@ class _Tick(_Record, tag="tick"):
     time_s: float
 
 
+_Reading = tuple[_Array | None, str | None]
+
+
+class _Sighting(_Record):
+    person: int
+    reading: _Reading | None  # None: the window's own face
+    place: Place
+    formerly: int | None
+
+
 class _Window(_Record, tag="window"):
     time_s: float
-    readings: dict[Sensor, tuple[_Array | None, str | None]]
+    readings: dict[Sensor, _Reading]
+    faces: list[_Sighting] = []
+    aspect: float = 4 / 3
+
+
+class _Command(_Record, tag="command"):
+    json: bytes
 
 
 def _pack_array(values: Floats) -> _Array:
@@ -92,14 +124,32 @@ def _unpack_array(array: _Array) -> Floats:
     return np.frombuffer(array.data, array.dtype).copy()
 
 
-def pack(item: Sample | Window) -> bytes:
+def _pack_reading(reading: Reading) -> _Reading:
+    return None if reading.values is None else _pack_array(reading.values), reading.reason
+
+
+def _unpack_reading(sensor: Sensor, stored: _Reading) -> Reading:
+    if stored[0] is None:
+        return Reading(None, stored[1])
+    values = _unpack_array(stored[0])
+    added = len(FEATURE_NAMES[sensor]) - len(values)  # features that came after the recording
+    return Reading(np.pad(values, (0, added), constant_values=np.nan) if added else values)
+
+
+def pack(item: Sample | Window | NurseCommand) -> bytes:
     record: _Record
     if isinstance(item, Window):
-        readings = {
-            sensor: (None if r.values is None else _pack_array(r.values), r.reason)
-            for sensor, r in item.readings.items()
-        }
-        record = _Window(float(item.time_s), readings)
+        readings = {sensor: _pack_reading(reading) for sensor, reading in item.readings.items()}
+        own = item.readings.get("face")
+        faces = [
+            _Sighting(
+                f.id, None if f.reading is own else _pack_reading(f.reading), f.place, f.formerly
+            )
+            for f in item.faces
+        ]
+        record = _Window(float(item.time_s), readings, faces, item.aspect)
+    elif isinstance(item, NurseCommand):
+        record = _Command(msgspec.json.encode(item))
     elif isinstance(item, Frame):
         import cv2
 
@@ -150,23 +200,51 @@ def describe(folder: Path) -> Description:
         raise InputError(f"{path}: {error}") from None
 
 
-def read_windows(path: Path) -> Iterator[Window]:
-    """Yield the features stored in a recording's folder."""
-    description = describe(path)
-    if (description.feature_schema, description.feature_names) != (FEATURE_SCHEMA, FEATURE_NAMES):
-        raise InputError(f"{path}: its features were measured by another version of dolor")
-    for record in _read_records(path / WINDOWS_FILE, _Window):
-        readings = {
-            sensor: Reading(None if values is None else _unpack_array(values), reason)
-            for sensor, (values, reason) in record.readings.items()
-        }
-        yield Window(record.time_s, readings)
+def read_run(folder: Path) -> Iterator[Window | NurseCommand]:
+    """Yield the stored features, and the commands that the bed obeyed between them."""
+    description = describe(folder)
+    known = (
+        FEATURE_NAMES[s][: len(names)] == names for s, names in description.feature_names.items()
+    )
+    if description.feature_schema != FEATURE_SCHEMA or not all(known):
+        raise InputError(f"{folder}: its features were measured by a newer dolor; update this one")
+    for record in _read_records(folder / WINDOWS_FILE, _Window | _Command):
+        if isinstance(record, _Command):
+            if isinstance(command := decode_command(record.json), NurseCommand):
+                yield command
+            continue
+        readings = {s: _unpack_reading(s, each) for s, each in record.readings.items()}
+        faces = tuple(
+            Sighting(
+                face.person,
+                readings["face"] if face.reading is None else _unpack_reading("face", face.reading),
+                face.place,
+                formerly=face.formerly,
+            )
+            for face in record.faces
+        )
+        yield Window(record.time_s, readings, faces, record.aspect)
+
+
+def read_windows(folder: Path) -> Iterator[Window]:
+    return (item for item in read_run(folder) if isinstance(item, Window))
+
+
+def read_start(folder: Path) -> Snapshot | None:
+    path = folder / START_FILE
+    try:
+        with reading(path):
+            return (
+                msgspec.msgpack.decode(path.read_bytes(), type=Snapshot) if path.exists() else None
+            )
+    except msgspec.MsgspecError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def read_duration_s(folder: Path) -> float:
     """Return the time of the last window, which also holds for a recording never closed."""
-    windows = _read_records(folder / WINDOWS_FILE, _Window, quiet=True)
-    return max((window.time_s for window in windows), default=0.0)
+    records = _read_records(folder / WINDOWS_FILE, _Window | _Command, quiet=True)
+    return max((record.time_s for record in records if isinstance(record, _Window)), default=0.0)
 
 
 def read_samples(folder: Path) -> Iterator[Sample]:

@@ -7,8 +7,7 @@ import cv2
 import numpy as np
 from joblib import Parallel, delayed
 
-from dolor.core.baseline import Baseline
-from dolor.core.features import FEATURE_NAMES
+from dolor.core.baseline import FaceBaseline
 from dolor.core.records import Floats, Frame, Image
 from dolor.core.settings import VisionSettings
 from dolor.core.vision.channel import FaceChannel
@@ -65,14 +64,14 @@ class _Camera:
         for offset_s in _FRAME_TIMES_S:
             self._face.push(Frame(self._time_s + offset_s, self._noise.add(picture)))
         self._time_s += _SHOT_S
-        return self._face.read(self._time_s).values
+        return self._face.read(self._time_s)[0].values
 
 
 def _examples(portraits: Portraits, indices: list[int], face_model: FaceModel) -> list[Example]:
     cv2.setNumThreads(1)
     rng = np.random.default_rng(indices)
     camera = _Camera(face_model, rng)
-    baseline = Baseline("face", len(FEATURE_NAMES["face"]))
+    baseline = FaceBaseline()
     examples = []
     for index in indices:
         name, image = portraits.names[index], portraits.image(index)

@@ -1,0 +1,78 @@
+"""More than one face before the camera. They are drawn, so this is no evidence of accuracy."""
+
+import cv2
+import numpy as np
+import pytest
+
+from dolor.config import Config
+from dolor.core.commands import ChooseFace, SetBedRegion
+from dolor.core.settings import VisionSettings
+from dolor.demo.simulation.patient import placement, portrait, scene
+from tests.support.scenes import Run, face
+
+
+def patient(expression="calm", turn_deg=0):
+    return portrait(expression)[0], placement(85, turn_deg=turn_deg, scale=0.7)
+
+
+def visitor(expression="calm", x_px=245):
+    """Darker and with a fringe and a beard, so as to be somebody else."""
+    other = (portrait(expression)[0] * 0.8).astype(np.uint8)
+    for x in range(30, 180, 14):
+        cv2.line(other, (x, 0), (x + 25, 42), 30, 6)
+        cv2.line(other, (x, 207), (x + 10, 175), 30, 6)
+    return other, placement(x_px, scale=0.7)
+
+
+@pytest.mark.parametrize("turn_deg", [0, 90])
+def test_a_patient_who_comes_after_a_portrait_is_watched(turn_deg):
+    first = scene(visitor())
+    calm, pain = (scene(visitor(), patient(shown, turn_deg)) for shown in ("calm", "pain"))
+    run = Run(lambda t: first if t < 10 else calm if t < 45 else pain, 62)
+    assert run.states(30, 44) == {"no_signs"}
+    assert len(run.raised()) == 1 and "unsettled" in run.alerts[0].reason
+
+
+def test_a_visitor_who_leans_over_does_not_become_the_patient():
+    def picture_at(time_s):
+        x_px = np.interp(time_s, [32, 35, 42, 45, 48, 51], [420, 245, 245, 90, 90, 245])
+        return scene(patient("calm" if time_s < 62 else "pain"), visitor(x_px=x_px))
+
+    run = Run(picture_at, 80, frames_per_s=10)
+    assert run.states(30, 42) == run.states(59, 61) == {"no_signs"}
+    assert run.states(47, 48) == {"cannot_assess"}
+    assert 62 < run.raised()[0] <= 80
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        lambda status: ChooseFace(by="n", face=min(status.faces, key=lambda face: face.x).id),
+        lambda status: SetBedRegion(by="n", region=(0, 0, 0.5, 1)),
+    ],
+)
+def test_a_nurse_can_leave_a_grimacing_visitor_out(command):
+    calm, grimacing = scene(patient(), visitor()), scene(patient(), visitor("pain"))
+    run = Run(lambda t: calm if t < 40 else grimacing, 65, told={35: command})
+    assert run.states(32, 65) == {"no_signs"} and not run.assessments[-1].face_unsettled
+
+
+@pytest.mark.parametrize(
+    "vision",
+    [VisionSettings(bed_region=(0, 0, 0.5, 1)), VisionSettings(masked_regions=((0.5, 0, 1, 1),))],
+)
+def test_the_settings_can_leave_a_face_out(vision):
+    both = scene(patient(), visitor("pain"))
+    run = Run(lambda _: both, 40, Config(vision=vision))
+    assert run.states(32, 40) == {"no_signs"} and len(run.status.faces) == 1
+
+
+def test_the_patient_is_assessed_within_15_s_of_coming_back_elsewhere():
+    before, after = face(x_px=100), face(x_px=220, y_px=130)
+    run = Run(lambda t: before if t < 35 else scene() if t < 135 else after, 150)
+    assert run.states(143, 150) == {"no_signs"}
+
+
+def test_small_faces_are_called_small():
+    small = scene(*((portrait("calm")[0], placement(x_px, scale=0.22)) for x_px in (70, 160, 250)))
+    assert Run(lambda _: small, 10).reasons(4, 10) == {"face too small"}
