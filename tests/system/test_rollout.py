@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from dolor.core.bundle.codec import load_bundle
+from dolor.version import __version__
 from tests.support.agents import Agents, results_of
 from tests.support.broker import wait_until
 from tests.support.miniatures import make_plain
@@ -47,14 +48,20 @@ def test_a_rollout_resumes_waits_for_an_absent_bed_and_stops_at_a_bad_canary(age
     assert "self-test" in results["bed3"]["detail"] and resumed.returncode == 1
 
     results = results_of(agents.deploy(bad, *options))
-    assert stages(results) == {"bed1": "failed", "bed2": "waiting", "bed3": "waiting"}
+    assert stages(results) == {"bed1": "held", "bed2": "waiting", "bed3": "waiting"}
     assert "stopped: canary bed1: the models disagree" in (tmp_path / "deploy.log").read_text()
+    review = run("dolor-tools", "deploy", bad, "--config", agents.engineer, "--bed=bed1", "--hold")
+    assert review.exit_code == 0
+    assert re.search(r"\d:\d\d:\d\d .*, \d+ s: only the candidate model saw", review.output)
+    results = results_of(agents.deploy(bad, "--bed", "bed1", "--rollback"))
+    assert results["bed1"]["detail"] == "now on ward-3"
 
     fleet = agents.fleet()
     wanted = {"bed1": "ward-3", "bed2": "ward-3", "bed3": "ward-2"}
     assert {bed: seen["model"] for bed, seen in fleet.items()} == wanted
     assert {bed: agents.scoring_with(bed) for bed in wanted} == wanted
     assert all(seen["health"] == "ok" and not seen["slots"]["candidate"] for seen in fleet.values())
+    assert {seen["software"] for seen in fleet.values()} == {__version__}
     assert not any(map(agents.gaps, wanted))
     assert not agents.heard.messages("alert", kind="pain")
 
@@ -62,7 +69,7 @@ def test_a_rollout_resumes_waits_for_an_absent_bed_and_stops_at_a_bad_canary(age
 def test_the_runbook_as_the_manual_gives_it(agents, tmp_path, monkeypatch):
     runbook = MANUAL.read_text().split("## Runbook")[1].split("\n## ")[0]
     lines = re.findall(r"^dolor.*", runbook, re.MULTILINE)
-    assert {"train", "evaluate", "sign", "deploy", "promote", "--rollback"} <= set(runbook.split())
+    assert {"train", "evaluate", "sign", "deploy", "--hold", "--rollback"} <= set(runbook.split())
     monkeypatch.chdir(tmp_path)
     make_plain(tmp_path / "training", rate_hz=128)
     make_plain(tmp_path / "held-out", people=1, rate_hz=128)
@@ -80,8 +87,8 @@ def test_the_runbook_as_the_manual_gives_it(agents, tmp_path, monkeypatch):
             agents.start("bed1", "bed2")
         elif arguments[0] == "deploy":
             models.append({device.state.active.label for device in agents.devices.values()})
-    assert models == [{"ward-2+ward-3"}, {"ward-2"}]
-    assert re.search(r"bed2 +ward-2\+ward-3 +\w{16} +ward-2 ", outputs["fleet"])
+    assert models == [{"ward-2"}, {"ward-2+ward-3"}, {"ward-2"}]
+    assert re.search(r"bed2 +[\d.]+ +ward-2\+ward-3 +\w{16} +ward-2 ", outputs["fleet"])
     wait_until(lambda: agents.heard.messages("assessment", bed="bed2", model="ward-2+ward-3"))
     wait_until(lambda: agents.scoring_with("bed2") == agents.scoring_with("bed1") == "ward-2")
 

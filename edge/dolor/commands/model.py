@@ -15,7 +15,7 @@ from dolor.device.updates.install import install
 from dolor.device.updates.store import ModelStore
 from dolor.protocol.models import State
 from dolor.protocol.orders import report_of
-from dolor.protocol.verdict import describe
+from dolor.protocol.verdict import describe, disagreement_lines
 
 
 @click.group()
@@ -100,5 +100,7 @@ def _show(state: State) -> None:
     if candidate := state.candidate:
         click.echo(f"shadow    {candidate.model.label}: {describe(candidate.shadow)}")
         click.echo(f"          {candidate.prospect}")
+        for line in disagreement_lines(candidate.shadow):
+            click.echo(f"          {line}")
     if state.last:
         click.echo(f"last      {state.last}")

@@ -8,6 +8,7 @@ from dolor.config import Config, load_config
 from dolor.core.bundle import archive, signing
 from dolor.core.bundle.codec import as_input_error, decode_bundle
 from dolor.core.bundle.vectors import run_vectors
+from dolor.device.updates.alerting import check_reach
 from dolor.device.updates.install import examine
 from dolor.device.updates.selftest import check_face_model
 from dolor.device.updates.store import ModelStore
@@ -39,10 +40,12 @@ def command(bundle_path: Path, trust: tuple[Path, ...], config_path: Path | None
             if not bundle.manifest.partial:
                 check_face_model(bundle, ())
             run_vectors(bundle.heads, bundle.face_model, bundle.vectors)
+            check_reach(bundle.heads)
             label, more = bundle.label, ""
         else:
             store = ModelStore(Path(config.device.state_dir), config.models.trusted_keys)
             _, cost = examine(content, store, store.read(), config)
             label = cost.label
             more = f", needs {cost.memory_mib:.0f} MiB and {cost.cpu_share:.1%} of a core"
+            more += f"; but {cost.doubt}" if cost.doubt else ""
     click.echo(f"{bundle_path}: {label} is signed by key {key}, passes its test vectors{more}")

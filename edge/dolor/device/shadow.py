@@ -1,6 +1,7 @@
 """A candidate model that sees what the bed sees, but raises no alarm."""
 
 import copy
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -9,8 +10,12 @@ from dolor.core.bundle.codec import Bundle
 from dolor.core.errors import InputError
 from dolor.core.monitor import Monitor, Output
 from dolor.core.records import Assessment, Sample, Window, is_watching
+from dolor.device.clock import wall_time
 from dolor.protocol.messages import NurseCommand
-from dolor.protocol.models import ShadowFigures
+from dolor.protocol.models import Disagreement, ShadowFigures
+
+MAX_SPELLS = 100
+SPELL_GAP_S = 5
 
 
 class Shadow:
@@ -20,7 +25,8 @@ class Shadow:
         self.monitor = current.fork(bundle)
         self.figures = copy.copy(figures)
         self.failure: str | None = None
-        self._current = current
+        self._current, self._stay = current, current.stay
+        self._disagreed_at_s = -math.inf
         self._measures = bundle.face_model != current.bundle.face_model
 
     @property
@@ -35,6 +41,8 @@ class Shadow:
         """Take the sample that gave the bed these outputs."""
         if self.failure:
             return
+        if self._stay != self._current.stay:  # the times were of the last patient's pain
+            self._stay, self.figures.disagreements = self._current.stay, ()
         windows = [each.window for each in current if isinstance(each, Assessment) and each.window]
         try:
             given = [sample] if self._measures else windows
@@ -59,9 +67,22 @@ class Shadow:
         figures.seconds += any(watching)
         figures.current_assessed_s += watching[0]
         figures.candidate_assessed_s += watching[1]
-        figures.disagreed_s += all(watching) and current.state != candidate.state
+        if all(watching) and current.state != candidate.state:
+            figures.disagreed_s += 1
+            self._note_disagreement(current)
         figures.current_signs_s += current.state == "pain_signs"
         figures.candidate_signs_s += candidate.state == "pain_signs"
+
+    def _note_disagreement(self, current: Assessment) -> None:
+        spells = list(self.figures.disagreements)
+        spell = Disagreement(
+            wall_time(), 1, "current" if current.state == "pain_signs" else "candidate"
+        )
+        gap_s, self._disagreed_at_s = current.time_s - self._disagreed_at_s, current.time_s
+        if spells and spells[-1].signs_by == spell.signs_by and gap_s <= SPELL_GAP_S:
+            last = spells.pop()
+            spell = Disagreement(last.wall_time, last.seconds + round(gap_s), last.signs_by)
+        self.figures.disagreements = (*spells, spell)[-MAX_SPELLS:]
 
 
 def _pain_alerts(outputs: Sequence[Output]) -> int:

@@ -1,6 +1,6 @@
 """Which models a bed has, and each change that can be made to that. No I/O."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -9,6 +9,7 @@ from dolor.core.records import Sensor
 STATE_VERSION = 1
 MAX_REMEMBERED = 64
 MAX_SHORT_RUNS = 3
+NOT_TRIED = "it has not shown that it can alert: it came before the trial on known pain"
 Promotion = Literal["hold", "after_shadow", "now"]
 Result = Literal["refused", "in_shadow", "promoted", "discarded", "rolled_back", "wiped", "lost"]
 
@@ -42,6 +43,14 @@ class Model(msgspec.Struct, frozen=True):
         return any(layer.digest == digest for layer in self.layers)
 
 
+class Disagreement(msgspec.Struct, frozen=True):
+    """A spell in which only one of two models saw signs of pain."""
+
+    wall_time: Annotated[float, msgspec.Meta(ge=0, le=2**37)]  # of its start
+    seconds: int
+    signs_by: Literal["current", "candidate"]
+
+
 class ShadowFigures(msgspec.Struct):
     """Counts over the seconds in which the current model or the candidate could assess."""
 
@@ -53,6 +62,7 @@ class ShadowFigures(msgspec.Struct):
     candidate_alerts: int = 0
     current_signs_s: int = 0
     candidate_signs_s: int = 0
+    disagreements: tuple[Disagreement, ...] = ()  # the latest, of this stay
 
 
 class Candidate(msgspec.Struct):
@@ -61,6 +71,7 @@ class Candidate(msgspec.Struct):
     shadow: ShadowFigures = msgspec.field(default_factory=ShadowFigures)
     shadow_done: bool = False
     concern: str | None = None  # why its shadow run does not earn it promotion
+    doubt: str | None = NOT_TRIED  # that it can alert; a list stored by 0.1 does not say
 
     @property
     def due(self) -> bool:
@@ -73,9 +84,11 @@ class Candidate(msgspec.Struct):
             return "takes over at the first moment outside an episode"
         if self.concern:
             return f"held: {self.concern}"
-        return (
-            "waits for an order" if self.promotion == "hold" else "takes over if its run ends well"
-        )
+        if self.promotion == "hold":
+            prospect = "waits for an order"
+        else:
+            prospect = "takes over if its run ends well"
+        return f"{prospect}; so far {self.doubt}" if self.doubt else prospect
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -114,8 +127,8 @@ class State(msgspec.Struct):
     def active_generic(self) -> Model:
         return (self.generic or Model()) if self.active.personal else self.active
 
-    def stage(self, model: Model, promotion: Promotion) -> None:
-        self.candidate = Candidate(model, promotion)
+    def stage(self, model: Model, promotion: Promotion, doubt: str | None = None) -> None:
+        self.candidate = Candidate(model, promotion, doubt=doubt)
         self.short_runs = min(self.short_runs, 1)  # earlier crashes were not its doing
         self.last = Outcome(model.label, "in_shadow")
 
@@ -183,6 +196,8 @@ class State(msgspec.Struct):
             self.last = Outcome("the personal model", "wiped", "the patient was discharged")
         if self.candidate is not None and self.candidate.model.personal:
             self.candidate = None
+        if self.candidate is not None:
+            self.candidate.shadow.disagreements = ()
         if self.active.personal:
             self.active, self.on_probation = self.active_generic(), False
         if self.previous is not None and self.previous.personal:

@@ -1,6 +1,8 @@
 """Whether a shadow run, on one bed or summed over several, gives cause to stop."""
 
 from collections.abc import Iterable
+from datetime import datetime, timezone
+from typing import Any
 
 import msgspec
 
@@ -33,7 +35,9 @@ def concern_about(figures: ShadowFigures, max_disagreement: float = 1.0) -> str 
 
 
 def summed(runs: Iterable[ShadowFigures]) -> ShadowFigures:
-    return ShadowFigures(*map(sum, zip(*map(msgspec.structs.astuple, runs), strict=True)))
+    counts = (msgspec.structs.astuple(run)[:-1] for run in runs)
+    totals: list[Any] = [sum(column) for column in zip(*counts, strict=True)]
+    return ShadowFigures(*totals)
 
 
 def describe(figures: ShadowFigures) -> str:
@@ -41,3 +45,12 @@ def describe(figures: ShadowFigures) -> str:
         f"{figures.seconds} s, {figures.disagreed_s} s of disagreement, "
         f"{figures.candidate_alerts} would-be alerts against {figures.current_alerts}"
     )
+
+
+def disagreement_lines(figures: ShadowFigures) -> list[str]:
+    """Return when the models differed, in local time, to look up in the ward's history."""
+    return [
+        f"{datetime.fromtimestamp(spell.wall_time, timezone.utc).astimezone():%Y-%m-%d %H:%M:%S %Z}"
+        f", {spell.seconds} s: only the {spell.signs_by} model saw signs of pain"
+        for spell in figures.disagreements
+    ]

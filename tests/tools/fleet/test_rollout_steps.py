@@ -1,5 +1,7 @@
 """The rollout's decisions, against beds whose reports are scripted."""
 
+from dataclasses import replace
+
 import pytest
 from nacl.signing import SigningKey
 
@@ -86,13 +88,32 @@ def test_canaries_are_judged_together_and_watched_before_the_rest_get_anything()
 def test_a_change_too_small_for_one_bed_stops_it_when_summed(current, candidate, cause):
     ward = Ward().run().end_shadow("ab", current, candidate)
     assert cause in ward.rollout.stopped and ward.rollout.finished
-    assert ward.stages == "withdrawn withdrawn waiting waiting"
+    assert ward.stages == "held held waiting waiting"
+    ward.rollout = Rollout(CONTENT, replace(ward.plan, accept_change=True))
+    assert ward.run().stages == "done done waiting waiting"
 
 
-def test_a_bed_whose_own_run_goes_badly_gives_the_model_up():
+def test_a_bed_whose_own_run_goes_badly_keeps_the_model_in_shadow():
     ward = Ward(max_failures=1).run().end_shadow("ab").run(70).end_shadow("c", candidate=2)
-    assert ward.end_shadow("d").stages == "done done failed done" and ward.rollout.finished
-    assert (ward.states["c"].active, ward.states["c"].candidate) == (Model(), None)
+    assert ward.end_shadow("d").stages == "done done held done" and ward.rollout.finished
+    assert (ward.states["c"].active, ward.states["c"].candidate.model) == (Model(), NEW)
+
+
+def test_a_hold_promotes_nothing_until_it_is_run_again_without_one():
+    ward = Ward(hold=True, canaries=()).run().end_shadow("abc")
+    assert ward.stages == "held held held shadow" and not ward.rollout.finished
+    assert ward.end_shadow("d").rollout.finished
+    assert {state.active for state in ward.states.values()} == {Model()}
+    ward.rollout = Rollout(CONTENT, replace(ward.plan, hold=False))
+    assert ward.run(100).stages == "done done done done"
+
+
+def test_skipping_the_shadow_run_does_not_skip_the_trial_on_known_pain():
+    ward = Ward(skip_shadow=True, hold=True).run()
+    ward.states["a"].candidate.doubt = "it has not shown that it can alert"
+    ward.rollout = Rollout(CONTENT, replace(ward.plan, hold=False))
+    assert ward.run().rollout.stopped == "canary a: it has not shown that it can alert"
+    assert {state.active for state in ward.states.values()} == {Model()}
 
 
 def test_one_missed_alert_is_a_collapse_only_if_the_candidate_saw_next_to_nothing():
@@ -135,3 +156,4 @@ def test_a_second_run_keeps_the_first_ones_canaries_and_a_rollback_undoes_it():
     assert ward.end_shadow("b").stages == "waiting done waiting waiting"
     ward.rollout = Rollout(CONTENT, Plan("abcd", rollback=True))
     assert ward.run().rollout.finished and ward.states["b"].active == Model()
+    assert ward.rollout.standing["b"] == ("done", "now on packaged default")

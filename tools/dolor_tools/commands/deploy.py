@@ -1,6 +1,5 @@
 """`dolor-tools deploy`."""
 
-import json
 import logging
 import math
 import re
@@ -9,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
 from dolor.core.bundle import archive, signing
 from dolor.core.bundle.codec import as_input_error, decode_bundle
 from dolor.core.bundle.trailer import read_trailer
 from dolor.core.errors import InputError
 from dolor.core.settings import BED_ID_PATTERN
+from dolor.protocol.verdict import disagreement_lines
 from dolor_tools.fleet.beds import Fleet, broker_options, broker_settings
 from dolor_tools.fleet.contents import printable
 from dolor_tools.fleet.rollout import Plan, Rollout
@@ -49,6 +50,7 @@ log = logging.getLogger(__name__)
     help="Beds past the canaries that may fail without stopping it.",
 )
 @click.option("--timeout", "timeout_s", type=SECONDS, help="Seconds to wait. [default: no limit]")
+@click.option("--hold", is_flag=True, help="Only run it in shadow, and say when it disagreed.")
 @click.option("--accept-change", is_flag=True, help="Promote whatever the shadow runs show.")
 @click.option("--skip-shadow", is_flag=True, help="Do not wait for the shadow runs to end.")
 @click.option("--allow-older", is_flag=True, help="Install an older or rolled-back version.")
@@ -68,8 +70,10 @@ def command(
     """Roll a signed bundle out: to the canaries first, then to the rest.
 
     It waits for beds that are offline. Run it again to resume after an interruption. The exit
-    status is 0 if every bed is done, and 1 if one is not.
+    status is 0 if every bed is done or, with --hold, held; and 1 if one is not.
     """
+    if options["hold"] and (options["rollback"] or options["accept_change"] or canaries):
+        raise click.UsageError("--hold does not go with --rollback, --accept-change or --canary")
     content = archive.read_file(bundle_path)
     with as_input_error(bundle_path):
         trailer = read_trailer(content)
@@ -94,12 +98,20 @@ def command(
             _drive(rollout, fleet, math.inf if timeout_s is None else timeout_s)
         finally:
             _show(rollout, as_json)
+    held = rollout.beds_at("held")
+    if held:
+        promoting = "no --hold" if options["hold"] else "--accept-change"
+        click.echo(
+            f"It stays in shadow on {len(held)} of {len(named)} beds. To promote it, run this with "
+            f"{promoting}; to drop it, with --rollback.",
+            err=True,
+        )
     if rollout.stopped:
         raise click.ClickException(
             f"stopped: {printable(rollout.stopped)}. "
             "Beds that are done keep it until this is run with --rollback."
         )
-    if left := len(named) - len(rollout.beds_at("done")):
+    if left := len(named) - len(rollout.beds_at("done")) - len(held) * options["hold"]:
         raise click.ClickException(f"{left} of {len(named)} beds are not done")
 
 
@@ -120,7 +132,12 @@ def _drive(rollout: Rollout, fleet: Fleet, timeout_s: float) -> None:
 def _show(rollout: Rollout, as_json: bool) -> None:
     for bed, (stage, detail) in rollout.standing.items():
         result = {"bed": bed, "canary": bed in rollout.canaries, "stage": stage, "detail": detail}
-        click.echo(json.dumps(result) if as_json else _line(rollout, bed))
+        run = rollout.runs.get(bed)
+        if as_json:
+            click.echo(msgspec.json.encode({**result, "shadow": run}))
+        else:
+            times = disagreement_lines(run) if run and stage in ("shadow", "held") else []
+            click.echo("\n  ".join([_line(rollout, bed), *times]))
 
 
 def _line(rollout: Rollout, bed: str) -> str:

@@ -15,7 +15,7 @@ from dolor_tools.fleet.contents import printable
 @broker_options
 @click.option("--json", "as_json", is_flag=True, help="Print one object for each bed.")
 def command(config: Path | None, broker: str | None, as_json: bool) -> None:
-    """List each bed's model, slots and health."""
+    """List each bed's software, model, slots and health."""
     with Fleet(broker_settings(config, broker)) as fleet:
         beds = sorted(fleet.beds.items())
     if not beds:
@@ -23,10 +23,12 @@ def command(config: Path | None, broker: str | None, as_json: bool) -> None:
     elif as_json:
         for bed, view in beds:
             stay = view.status.stay if view.status else None
+            known: dict[str, object]
             known = {"bed": bed, "stay": stay, "online": view.online, "health": _health(view)}
-            click.echo(msgspec.json.encode({**known, "model": _model(view), "slots": view.report}))
+            known |= {"software": _software(view), "model": _model(view), "slots": view.report}
+            click.echo(msgspec.json.encode(known))
     else:
-        rows = [["BED", "MODEL", "KEY", "PREVIOUS", "HEALTH", "UPDATE"]]
+        rows = [["BED", "SOFTWARE", "MODEL", "KEY", "PREVIOUS", "HEALTH", "UPDATE"]]
         rows += [[printable(cell) for cell in _row(bed, view)] for bed, view in beds]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for row in rows:
@@ -36,17 +38,31 @@ def command(config: Path | None, broker: str | None, as_json: bool) -> None:
 def _row(bed: str, view: BedView) -> list[str]:
     report = view.report
     if report is None:
-        return [bed, _model(view) or "-", "-", "-", _health(view), "takes no updates"]
+        return [
+            bed,
+            _software(view),
+            _model(view) or "-",
+            "-",
+            "-",
+            _health(view),
+            "takes no updates",
+        ]
     keys = {report.keys.get(layer.digest, "?") for layer in report.active.layers}
     previous = report.previous.label if report.previous else "-"
     return [
         bed,
+        _software(view),
         report.running,
         ",".join(sorted(keys)) or "-",
         previous,
         _health(view),
         _news(report),
     ]
+
+
+def _software(view: BedView) -> str:
+    """Version 0.1 does not say."""
+    return (view.status and view.status.software) or "-"
 
 
 def _model(view: BedView) -> str | None:

@@ -28,8 +28,8 @@ from dolor_tools.fleet.beds import BedView
 
 CANARY_SHARE = 0.1
 REPEAT_AFTER_S = 3.0
-WITHDRAW_WITHIN_S = 150.0  # longer than a bed's self-test may take
-Stage = Literal["waiting", "offline", "sending", "shadow", "done", "failed", "withdrawn"]
+WITHDRAW_WITHIN_S = 330.0  # longer than a bed's self-test may take
+Stage = Literal["waiting", "offline", "sending", "shadow", "held", "done", "failed", "withdrawn"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +42,7 @@ class Plan:
     accept_change: bool = False
     skip_shadow: bool = False
     rollback: bool = False
+    hold: bool = False  # run it in shadow on every bed, and promote it on none
 
 
 class Rollout:
@@ -49,6 +50,7 @@ class Rollout:
         self.standing: dict[str, tuple[Stage, str]] = dict.fromkeys(plan.beds, ("waiting", ""))
         self.canaries = list(plan.canaries)
         self.stopped: str | None = None
+        self.runs: dict[str, ShadowFigures] = {}  # the last that was heard of each bed's shadow run
         self.finished = False
         self._content, self._plan = content, plan
         self._digest, self._sha256 = digest_of(content), hashlib.sha256(content).hexdigest()
@@ -68,6 +70,8 @@ class Rollout:
         reports = {bed: view.report for bed, view in beds.items() if view.online and view.report}
         if self._plan.rollback:
             wanted = self._going_back(beds, reports)
+        elif self._plan.hold:
+            wanted = self._holding(beds, reports)
         else:
             self.canaries = self.canaries or self._chosen_canaries(beds, reports)
             for bed, view in beds.items():
@@ -114,7 +118,9 @@ class Rollout:
 
     def _standing_of(self, bed: str, view: BedView, online: bool) -> tuple[Stage, str]:
         report = view.report
-        if self.standing[bed][0] in ("failed", "withdrawn"):
+        if report and (candidate := self._candidate(report)):
+            self.runs[bed] = candidate.shadow
+        if self.standing[bed][0] in ("failed", "withdrawn", "held"):
             return self.standing[bed]
         if report is None:
             return "offline", "it has not reported its models"
@@ -126,7 +132,7 @@ class Rollout:
             self._took_it.add(bed)
             # A canary that has gone silent since its promotion proves nothing.
             if online or bed not in self.canaries or self._open_to_all:
-                return "done", report.running
+                return "done", report.active.label
         elif report.active.holds(self._digest) and report.fault and bed in self._took_it:
             return "failed", report.fault
         if not online:
@@ -144,11 +150,12 @@ class Rollout:
             candidate = self._candidate(report)
             if candidate is None or candidate.due or self._plan.accept_change:
                 continue
-            if candidate.concern:
-                self.standing[bed] = "failed", candidate.concern
+            doubt = candidate.doubt if self._plan.skip_shadow else None
+            if concern := candidate.concern or doubt:
+                self.standing[bed] = "held", concern
             elif candidate.shadow_done and bed in self.canaries:
                 self._canary_runs[bed] = candidate.shadow
-        failed = self.beds_at("failed")
+        failed = self.beds_at("failed", "held")
         for bed in self.canaries:
             if bed in failed:
                 return f"canary {bed}: {self.standing[bed][1]}"
@@ -156,6 +163,8 @@ class Rollout:
             return "; ".join(f"{bed}: {self.standing[bed][1]}" for bed in failed)
         concern = concern_about(summed(self._canary_runs.values()))
         if concern and self._canaries_ready(reports):
+            for bed in set(self.canaries) & set(self.beds_at("shadow")):
+                self.standing[bed] = "held", describe(self.runs[bed])
             return f"{concern}, summed over the canaries"
         return None
 
@@ -189,14 +198,30 @@ class Rollout:
                 orders[bed] = Promote(self._digest, self._plan.skip_shadow)
             elif stage == "failed" and self._candidate(report):
                 orders[bed] = Discard(self._digest)
-        self.finished = not orders and len(self.beds_at("done", "failed")) == len(self.standing)
+        self.finished = not orders and self._all_settled()
+        return orders
+
+    def _all_settled(self) -> bool:
+        return len(self.beds_at("done", "failed", "held")) == len(self.standing)
+
+    def _holding(self, beds: dict[str, BedView], reports: dict[str, Report]) -> dict[str, Order]:
+        orders: dict[str, Order] = {}
+        for bed, view in beds.items():
+            stage, _ = self.standing[bed] = self._standing_of(bed, view, bed in reports)
+            if stage in ("waiting", "sending") and (order := self._next_piece(bed, reports[bed])):
+                orders[bed] = order
+            elif stage == "shadow" and self._shadow_over(reports[bed]):
+                candidate = self._candidate(reports[bed])
+                assert candidate is not None
+                self.standing[bed] = "held", f"{describe(candidate.shadow)}; {candidate.prospect}"
+        self.finished = self._all_settled()
         return orders
 
     def _next_piece(self, bed: str, report: Report) -> Order | None:
         if self._phase(report) is None or report.transfer is None:
             # Past the canaries a bed promotes by itself, so one that is empty needs no second run.
             promotion: Literal["hold", "after_shadow"]
-            promotion = "hold" if bed in self.canaries else "after_shadow"
+            promotion = "hold" if self._plan.hold or bed in self.canaries else "after_shadow"
             size = len(self._content)
             return Offer(self._attempt, self._sha256, size, promotion, self._plan.allow_older)
         offset = report.transfer.received
@@ -205,7 +230,9 @@ class Rollout:
 
     def _withdrawal(self, reports: dict[str, Report], now_s: float) -> dict[str, Order]:
         orders: dict[str, Order] = {
-            bed: Discard(self._digest) for bed, r in reports.items() if self._candidate(r)
+            bed: Discard(self._digest)
+            for bed, report in reports.items()
+            if self._candidate(report) and self.standing[bed][0] != "held"
         }
         # A bed whose last piece is on its way, or being checked, will have a candidate to drop.
         busy = [
@@ -223,7 +250,7 @@ class Rollout:
         orders: dict[str, Order] = {}
         for bed, view in beds.items():
             if view.report and not self._holds(view.report):
-                self.standing[bed] = "done", view.report.running
+                self.standing[bed] = "done", f"now on {view.report.active.label}"
             elif bed in reports:
                 self.standing[bed] = "waiting", ""
                 orders[bed] = RollBack(self._digest)

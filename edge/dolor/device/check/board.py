@@ -63,7 +63,7 @@ def check_clock() -> Iterator[Finding]:
         "clock",
         synced,
         f"{now}, {'synchronised' if synced else 'not synchronised'}",
-        "give timesyncd or chrony a time server; alarms work without it, but TLS needs the right date",
+        "give timesyncd or chrony a time server; alarms work without one, but their times are off",
         "warn",
     )
 

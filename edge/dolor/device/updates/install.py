@@ -68,7 +68,7 @@ def _install(
         return before.active
     if before.candidate is not None and before.candidate.model.digest == digest:
         return before.candidate.model
-    model, _ = examine(content, store, before, config, allow_older)
+    model, measured = examine(content, store, before, config, allow_older)
     with store.edit() as state:
         if (state.active, state.stay) != (before.active, before.stay):
             raise ValueError(
@@ -76,7 +76,7 @@ def _install(
             )
         store.put(digest, content)
         state.keys[digest] = key
-        state.stage(model, promotion)
+        state.stage(model, promotion, measured.doubt)
     return model
 
 

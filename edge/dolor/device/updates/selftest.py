@@ -23,8 +23,9 @@ from dolor.core.monitor import Monitor
 from dolor.core.profiles import PROFILES
 from dolor.core.records import HOP_S, SENSORS, SIGNALS, Reading, Sensor, Window
 from dolor.core.safety import READY_WINDOWS
+from dolor.device.updates.alerting import check_reach, doubt_about
 
-TIMEOUT_S = 120
+TIMEOUT_S = 300
 TIMED_WINDOWS = 10
 TIMED_FRAMES = 5
 
@@ -33,6 +34,7 @@ class Measured(msgspec.Struct, frozen=True):
     label: str
     cpu_share: float
     memory_mib: float
+    doubt: str | None  # that it can alert
 
 
 class _Request(msgspec.Struct, frozen=True):
@@ -107,12 +109,15 @@ def _try_out(request: _Request) -> Measured:
         )
     check_face_model(bundle, request.sensors)
     run_vectors(bundle.heads, bundle.face_model, bundle.vectors)
+    check_reach(head for head in bundle.heads if set(head.spec.sensors) <= set(request.sensors))
     cpu_share = _scoring_s(bundle, request.sensors) / HOP_S
     if "face" in request.sensors:
         cpu_share += _landmarks_s(bundle.face_model["landmarks.tflite"]) * request.frames_per_s
     # Not getrusage: its peak carries over from the parent process.
     peak_kib = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    return Measured(bundle.label, cpu_share, int(peak_kib) / 1024)
+    return Measured(
+        bundle.label, cpu_share, int(peak_kib) / 1024, doubt_about(bundle, request.sensors)
+    )
 
 
 def _scoring_s(bundle: Bundle, sensors: Sequence[Sensor]) -> float:

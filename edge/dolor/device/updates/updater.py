@@ -199,25 +199,29 @@ class Updater:
         if self._state.candidate is not None and self._state.candidate.model == model:
             self._failed.add(model)
 
-    def _verdict(self, figures: ShadowFigures) -> tuple[bool, str | None]:
+    def _verdict(self, figures: ShadowFigures, doubt: str | None) -> tuple[bool, str | None]:
         """Return whether the shadow run is over, and what it showed against the candidate."""
         settings = self._config.models
-        done = figures.seconds >= settings.shadow_s
-        return done, concern_about(figures, settings.max_disagreement) if done else None
+        if figures.seconds < settings.shadow_s:
+            return False, None
+        return True, concern_about(figures, settings.max_disagreement) or _left(doubt, figures)
 
     def _copy_shadow(self, state: State) -> bool:
         shadow, stored = self._shadow, state.candidate
         if not (shadow and stored and self._candidate and stored.model == self._candidate[0]):
             return False
         stored.shadow = copy.copy(shadow.figures)
-        stored.shadow_done, stored.concern = self._verdict(shadow.figures)
+        stored.doubt = _left(stored.doubt, shadow.figures)
+        stored.shadow_done, stored.concern = self._verdict(shadow.figures, stored.doubt)
+        if stored.concern and stored.promotion == "after_shadow":
+            stored.promotion = "hold"  # or a long calm would thin the concern out
         return True
 
     def _promote_if_due(self, shadow: Shadow, model: Model, bundle: Bundle) -> None:
         stored, free = self._state.candidate, shadow.can_take_over
         if stored is None or stored.model != model:
             return
-        done, concern = self._verdict(shadow.figures)
+        done, concern = self._verdict(shadow.figures, stored.doubt)
         news = (stored.shadow_done, bool(stored.concern)) != (done, bool(concern))
         aged = self._time_s - self._shadow_stored_at_s >= STORE_SHADOW_EVERY_S
         if not (news or (free and stored.due) or (aged and stored.shadow != shadow.figures)):
@@ -245,3 +249,8 @@ class Updater:
 
     def _raise_alarm(self, reason: str) -> None:
         self._alarm = reason, self._time_s + FAILURE_ALARM_S
+
+
+def _left(doubt: str | None, figures: ShadowFigures) -> str | None:
+    """A candidate that alerts in shadow, where the bed has alerted too, has shown enough."""
+    return None if figures.current_alerts and figures.candidate_alerts else doubt
