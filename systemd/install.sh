@@ -107,7 +107,7 @@ prepare_pi() {
 
 # Each version has its own environment, so the one that is running is never touched.
 build_release() {
-    local numpy options=() pins=()
+    local numpy options=() pins=() extras=${bed:+,lsl}${ward:+,ward}
     # picamera2 comes from apt and is built for the system's numpy, so that numpy must stay.
     # JetPack's is too old for dolor and nothing there needs it, so it is kept out of sight.
     numpy=$("$python" -c 'import numpy; print(numpy.__version__)' 2>/dev/null || echo 0)
@@ -119,7 +119,7 @@ build_release() {
     # A copy of the running libraries saves their download, and keeps any that the site added.
     if [[ -d $current/lib ]]; then cp -a "$current/lib" "$release"; fi
     "$python" -m venv "${options[@]}" "$release"
-    "$release/bin/python" -m pip install -q --prefer-binary "$here/..${ward:+[ward]}" "${pins[@]}"
+    "$release/bin/python" -m pip install -q --prefer-binary "$here/..[${extras#,}]" "${pins[@]}"
     mkdir "$release/units"
     [[ ! $ward ]] || cp "$here/dolor-ward.service" "$release/units"
     [[ ! $bed ]] || cp "$here"/dolor{,-enrol}.service "$release/units"
@@ -131,7 +131,10 @@ install_files() {
     [[ $bed ]] || return 0
     install -D -m 644 -t "$root/etc/udev/rules.d" "$here/99-dolor-stick.rules"
     mkdir -p "$root/etc/dolor/keys"
-    [[ -e $config || ! $example ]] || install -m 644 "$here/examples/$example.toml" "$config"
+    if [[ $example && ! -e $config ]]; then
+        install -m 640 "$here/examples/$example.toml" "$config" # it may come to hold a password
+        [[ $root ]] || chgrp dolor "$config"
+    fi
 }
 
 switch() { "$python" "$here/switch.py" ${root:+--root "$root"} "$@"; }

@@ -29,7 +29,7 @@ if [[ ! -e $cache/built ]]; then
 fi
 
 if ! cmp -s "$source/pyproject.toml" "$cache/pyproject.toml"; then
-    python3.11 -m pip wheel --quiet --quiet --wheel-dir "$root/srv/wheels" "${source}[ward]" hatchling
+    python3.11 -m pip wheel --quiet --quiet --wheel-dir "$root/srv/wheels" "${source}[lsl,ward]" hatchling
     rm "$root"/srv/wheels/dolor-*.whl
     cp "$source/pyproject.toml" "$cache"
 fi

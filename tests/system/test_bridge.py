@@ -2,17 +2,12 @@
 
 from pathlib import Path
 
+from dolor_ward.site.broker import broker_rules
 from tests.support.beds import ScriptedBed, alerts_in
 from tests.support.broker import Broker, wait_until
 from tests.support.wards import running_ward
 
 EXAMPLE = Path(__file__).parents[2] / "docs" / "bridge.example.conf"
-HOSPITAL_RULES = """
-user ward4
-topic write dolor/+/assessment
-topic write dolor/+/alert
-topic write dolor/+/status
-"""
 
 
 def test_the_hospital_sees_a_wards_alarms_through_an_outage_but_cannot_confirm_them(
@@ -20,10 +15,10 @@ def test_the_hospital_sees_a_wards_alarms_through_an_outage_but_cannot_confirm_t
 ):
     hospital = secure_broker
     hospital.stop()
-    hospital.acl_path.write_text(hospital.acl_path.read_text() + HOSPITAL_RULES)
+    hospital.acl_path.write_text(broker_rules({"ward4": "bridge"}))
     hospital.start()
     hospital.options("ward4")  # issues its certificate
-    bridge = EXAMPLE.read_text().replace("/etc/mosquitto", str(hospital.folder))
+    bridge = EXAMPLE.read_text().replace("/etc/mosquitto/hospital", str(hospital.ca_path.parent))
     bridge = bridge.replace("hospital.example.org:8883", f"127.0.0.1:{hospital.port}")
     with (
         Broker(tmp_path / "ward4", secure=True, extra_config=bridge) as local,

@@ -7,7 +7,7 @@ import msgspec
 
 from dolor.config import Config, load_config
 from dolor.core.errors import InputError
-from dolor.machine import edit_toml, put
+from dolor.machine import SETTINGS_MODE, edit_toml, put
 from dolor.protocol.enrolment import read_enrolment
 
 
@@ -25,7 +25,7 @@ def take_enrolment(path: Path, config_path: Path, owner: str | None, wipe: bool)
         put(config_path.with_name(name), content, 0o600, owner)
     config_path.with_name("keys").mkdir(0o755, exist_ok=True)
     if before is None:
-        put(config_path, enrolment.settings)
+        put(config_path, enrolment.settings, SETTINGS_MODE, owner)
     else:
         keys = ("broker", "ca_file", "cert_file", "key_file", "username", "password_file")
         mqtt = {key: getattr(given.mqtt, key) for key in keys}

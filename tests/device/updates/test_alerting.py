@@ -60,7 +60,7 @@ def test_each_sensor_must_be_able_to_alert_alone():
     assert doubt_about(bare_bundle(heads), ("eda", "emg")).endswith("on eda")
 
 
-@pytest.mark.parametrize(("found", "shown"), [(4, True), (3, False)])
+@pytest.mark.parametrize(("found", "shown"), [(2, True), (1, False)])
 def test_stored_examples_speak_for_a_model_that_the_simulation_does_not_move(found, shown):
     head = stump(split=BEYOND_THE_SIMULATION)
     assert doubt_about(bare_bundle([head]), ("emg",))

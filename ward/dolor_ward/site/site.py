@@ -17,7 +17,7 @@ from cryptography import x509
 
 from dolor.core.errors import InputError
 from dolor.core.settings import BED_ID_PATTERN
-from dolor.machine import SYSTEM_FOLDER, edit_toml, put, refusing_os_errors
+from dolor.machine import SETTINGS_MODE, SYSTEM_FOLDER, edit_toml, put, refusing_os_errors
 from dolor.protocol.enrolment import AUTHORITY, Enrolment
 from dolor_ward.settings import WardConfig, load_ward_config
 from dolor_ward.site import register
@@ -143,6 +143,8 @@ class Site:
             "ca_file": f"certs/{AUTHORITY}",
             **_files("certs/ward"),
         }
+        if is_new:
+            put(self.config_path, b"", SETTINGS_MODE, WARD_USER if self.installed else None)
         edit_toml(self.config_path, changes)
 
     def enrol(self, name: str, role: ClientRole | None, camera: str, profile: str) -> Enrolment:

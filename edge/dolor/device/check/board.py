@@ -1,24 +1,20 @@
-"""Checks of the board: permissions, clock, heat, power and the alarm light."""
+"""Checks of the board: permissions, clock, heat and power."""
 
-import contextlib
 import getpass
 import os
 import shutil
-import time
 from collections.abc import Iterator
 from datetime import datetime, timezone
 from pathlib import Path
 
-from dolor.config import Config, DeviceSettings
-from dolor.device.check.findings import GPIO_FIX, Finding, judge
+from dolor.config import Config
+from dolor.device.check.findings import Finding, judge
 from dolor.device.clock import is_clock_synced
 from dolor.device.hardware import host
-from dolor.device.hardware.gpio import AlarmLight, PinError
 
 MIN_FREE_MIB = 100
 HOT_C = 75.0
 UNDERVOLTAGE_BITS, SLOWED_BITS, NOW_BITS = 0x10001, 0xE000E, 0xF
-LIGHT_TEST_S = 1.0
 
 
 def check_permissions(config: Config) -> Iterator[Finding]:
@@ -89,17 +85,3 @@ def check_throttling() -> Iterator[Finding]:
         found = "the kernel ignores the unit's limits, so the service turns all swap off"
         fix = "reboot; the installer has added cgroup_enable=memory to a Pi's cmdline.txt"
         yield Finding("memory limit", "warn", found, fix)
-
-
-def check_alarm_light(settings: DeviceSettings) -> Iterator[Finding]:
-    if settings.alarm_pin is None:
-        found = "none, so nothing at the bed shows when alerts are not getting through"
-        yield Finding("alarm light", "warn", found, "wire one and set alarm_pin in [device]")
-        return
-    try:
-        with contextlib.closing(AlarmLight(settings.gpio_chip, settings.alarm_pin)) as light:
-            light.show(True)
-            time.sleep(LIGHT_TEST_S)
-        yield Finding("alarm light", "ok", f"GPIO {settings.alarm_pin} was on for a second")
-    except PinError as error:
-        yield Finding("alarm light", "fail", str(error), GPIO_FIX)

@@ -16,7 +16,7 @@ from dolor.demo.simulation.signals import SimulatedSignals
 
 CALM_S, PAIN_S = 45, 25
 MAX_EXAMPLES = 256
-MIN_EXAMPLES_SHARE = 0.25  # a model that seldom cries wolf also misses mild pain
+MIN_EXAMPLES_SHARE = 1 / 8  # a model that seldom cries wolf also misses mild pain
 
 
 def check_reach(heads: Iterable[Head]) -> None:
