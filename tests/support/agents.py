@@ -23,7 +23,7 @@ class Agents(contextlib.ExitStack):
         self.key = folder / "keys" / "ward.key"
         self.devices: dict[str, Device] = {}
         self.processes: dict[str, subprocess.Popen] = {}
-        self.engineer = folder / "engineer.toml"
+        self.engineer = folder / "dolor.toml"
         self.engineer.write_text(broker.toml("deploy"))
         self.heard = broker.subscribe(receipts=True)
         muscle = SimulatedSignals(0).blocks(0, 20, 0.0)[2].values
