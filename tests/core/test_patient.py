@@ -175,6 +175,13 @@ def test_a_bed_region_dismisses_a_missing_face_and_outlasts_a_discharge(room):
     assert room.monitor.bed_region == (0, 0, 0.6, 1)
 
 
+@pytest.mark.parametrize(("away_s", "state"), [(5, "pain_signs"), (math.inf, "cannot_assess")])
+def test_a_grimace_hides_who_it_is_only_after_a_long_time_off(room, away_s, state):
+    room.restart(away_s)
+    assert room.show(1, PILLOW, "pain").wait(2).state == state
+    assert room.show(1, PILLOW).wait(1).state == "no_signs"
+
+
 def test_only_the_patients_template_and_baseline_are_stored(room):
     room.show(2, CHAIR).wait(40)
     patient, visitor = room.monitor.snapshot().people

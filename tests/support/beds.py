@@ -46,12 +46,13 @@ class ScriptedBed(Bed):
         mqtt: MqttSettings | None = None,
         state_dir: Path | None = None,
         alarms: AlarmSettings | None = None,
+        config: Config | None = None,
         **bed: object,
     ) -> None:
-        config = Config(
+        config = config or Config(
             bed=BedSettings(**bed), mqtt=mqtt or MqttSettings(), alarms=alarms or AlarmSettings()
         )
-        super().__init__(config, stump_bundle(), state_dir, connect=mqtt is not None)
+        super().__init__(config, stump_bundle(), state_dir, mqtt is not None, keep_features=True)
         self.time_s = 0.0
 
     def play(self, **seconds: int) -> list:

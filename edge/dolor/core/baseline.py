@@ -119,14 +119,18 @@ class FaceBaseline(Baseline):
         self._calmest = math.inf
         self._calmer: deque[Floats] = deque()
 
+    @property
+    def strain(self) -> float:
+        return float(self.median[STRAIN_COLUMNS].sum()) if self.ready else math.nan
+
     def learn(self, time_s: float, values: Floats) -> None:
         if self.fixed or not self.ready:
             super().learn(time_s, values)
             return
         usual, now = self.median[STRAIN_COLUMNS], values[STRAIN_COLUMNS]
-        self._calmest = min(self._calmest, float(usual.sum()))
+        self._calmest = min(self._calmest, self.strain)
         # A smile can be more strained than mild pain, so no action may have grown.
-        eased = now.sum() < usual.sum() - safety.CALMER_BY and max(now - usual) < safety.GROWN_BY
+        eased = now.sum() < self.strain - safety.CALMER_BY and max(now - usual) < safety.GROWN_BY
         if not eased:
             self._calmer.clear()
             if now.sum() < self._calmest + safety.MAX_DRIFT:

@@ -53,9 +53,19 @@ class Recogniser:
         self._known: list[_Known] = []
         self._next_id = 1
 
-    def expect(self, person: int, templates: Sequence[Floats], place: Place | None) -> None:
+    def expect(
+        self,
+        person: int,
+        templates: Sequence[Floats] = (),
+        place: Place | None = None,
+        away_s: float = math.inf,
+        usual_strain: float = math.nan,
+    ) -> None:
         """Know someone from before. With no template they are whoever is first seen there."""
-        self._known.append(_Known(person, list(templates), place))
+        known = _Known(
+            person, list(templates), place, last_seen_s=-away_s, usual_strain=usual_strain
+        )
+        self._known.append(known)
         self._next_id = max(self._next_id, person + 1)
 
     def templates(self, person: int) -> list[Floats]:

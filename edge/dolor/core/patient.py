@@ -58,7 +58,7 @@ class Patient:
         self._sensed_at_s: float | None = None
         if isinstance(face, FaceBaseline) and len(face.history):
             self.people = People([Person(_FIRST_ID, seen_s=safety.STAYED_S, baseline=face)])
-            self.recogniser.expect(_FIRST_ID, [], None)
+            self.recogniser.expect(_FIRST_ID)
 
     @classmethod
     def restore(cls, stored: Snapshot, face_model: int, away_s: float) -> "Patient":
@@ -77,7 +77,9 @@ class Patient:
                 person.baseline.unpack(each.baseline)
                 person.confirmed = each.confirmed
             templates = [np.frombuffer(t, np.float16).astype(np.float32) for t in each.templates]
-            patient.recogniser.expect(each.id, templates, each.place)
+            patient.recogniser.expect(
+                each.id, templates, each.place, away_s, person.baseline.strain
+            )
             people.append(person)
         patient.people = People(people)
         if away_s > safety.LONG_ABSENCE_S:

@@ -51,7 +51,7 @@ class Agent(ExitStack):
                     health.show(messages)
             notify_systemd("STOPPING=1")
 
-    def step(self, sample: Sample | Window) -> list[BedMessage]:
+    def step(self, sample: Sample | Window | None) -> list[BedMessage]:
         """Return the sample's messages, which by then are stored and on their way."""
         stay = self.bed.monitor.stay
         try:

@@ -95,6 +95,17 @@ def test_a_damaged_outbox_is_kept_aside_and_the_loss_is_an_alarm(tmp_path, damag
         assert [alarm.id for alarm in bed.alarms] == [pain.id]
 
 
+def test_a_file_that_turns_unwritable_is_an_alarm_and_is_made_again_whole(tmp_path):
+    with ScriptedBed(state_dir=tmp_path) as bed:
+        bed.play(calm=3600)
+        bed._outbox._store._database.execute("PRAGMA query_only = ON")
+        assert [alert.cause for alert in alerts_in(bed.play(pain=11))] == ["pain", "storage"]
+        bed._outbox.close()  # a power cut
+        bed._closed = True
+    with ScriptedBed(state_dir=tmp_path) as bed:
+        assert bed.play(pain=1)[0].state == "pain_signs"
+
+
 def test_a_full_disk_is_an_alarm_and_is_made_good_afterwards(tmp_path):
     with ScriptedBed(state_dir=tmp_path) as bed:
         bed.play(calm=30)
