@@ -3,10 +3,12 @@
 Each rings until a nurse answers it. Answers are not stored, so after a restart it rings again.
 """
 
+import math
 from typing import NamedTuple
 
 from dolor.protocol.connect import MAX_RECONNECT_DELAY_S
-from dolor_ward.beds import BedState, Now
+from dolor_ward.beds import BedState
+from dolor_ward.clocks import Now
 from dolor_ward.station import Station
 
 RECONNECT_S = 2 * MAX_RECONNECT_DELAY_S  # after the link returns, for the beds to find it too
@@ -19,6 +21,12 @@ class Outage(NamedTuple):
 
     rings: bool = False
     answered_by: str | None = None
+
+
+def is_empty(bed: BedState) -> bool:
+    """Discharged, with nobody admitted or seen since."""
+    vacated = bed.is_behind or (bed.status is not None and not bed.status.occupied)
+    return vacated and not bed.stay.admitted
 
 
 class Outages:
@@ -49,12 +57,12 @@ class Outages:
         heard, by = self._answers.get(bed.id, (None, None))
         if by and heard == bed.heard_steady:
             return Outage(answered_by=by)
-        if bed.heard_steady is None:
+        if is_empty(bed) or (bed.heard_steady is None and not bed.stay.admitted):
             return Outage()
-        linked = self._linked_steady
-        if linked is None or (bed.heard_steady < linked and now.steady - linked < RECONNECT_S):
+        if (linked := self._linked_steady) is None:
             return None
-        return Outage(rings=True)
+        may_return = (bed.heard_steady or -math.inf) < linked and now.steady - linked < RECONNECT_S
+        return None if may_return else Outage(rings=True)
 
     def answer(self, bed: BedState, by: str, now: Now) -> bool:
         """Return whether it was ringing. If the bed is heard and lost again, it rings again."""

@@ -1,29 +1,30 @@
 """A stretch of history as a string, a character for each equal step, which static/trend.js draws.
 
 `.` is no data, `x` not assessed, `c` care, `0`-`9` a score without signs, `A`-`J` one with signs.
-A space is time before the patient was first seen, which is no gap in their record.
+`s` is a silent study. A space is time before the patient was first seen, which is no gap.
 """
 
 import math
 from collections.abc import Iterable
 
+from dolor.core.records import Judged, is_calm
 from dolor_ward.rows import TrendSpan
 
 NO_DATA = "."
 # Where a step holds several things, the one that a nurse would least want hidden wins.
-_PRECEDENCE = ".0123456789cxABCDEFGHIJ"
+_PRECEDENCE = ".0123456789scxABCDEFGHIJ"
 _RANK = {code: rank for rank, code in enumerate(_PRECEDENCE)}
 RECENT_STEP_S = 10
 RECENT_STEPS = 60
 
 
-def is_assessed(span: TrendSpan) -> bool:
-    """Calm from sensors that cannot alert, or against a face in pain, tells nothing."""
-    trusted = span.can_alert and span.baseline != "suspect"
-    return span.state == "pain_signs" or (span.state == "no_signs" and bool(trusted))
+def is_assessed(seen: Judged) -> bool:
+    return seen.state == "pain_signs" or is_calm(seen)
 
 
 def code_of(span: TrendSpan, score: float | None) -> str:
+    if span.silent:
+        return "s"
     if span.state == "care":
         return "c"
     if not is_assessed(span):

@@ -1,5 +1,6 @@
 """Closing, backups, restoring and repair, with real SQLite files and the real command."""
 
+import itertools
 import logging
 import os
 import shutil
@@ -15,6 +16,7 @@ from click.testing import CliRunner
 from dolor.cli import main
 from dolor.core.errors import InputError
 from dolor_ward.database import Database, damage_note
+from dolor_ward.rows import TrendSpan
 from dolor_ward.settings import WardSettings
 from dolor_ward.storage import repair
 from dolor_ward.storage.backups import Backups, list_backups
@@ -36,16 +38,13 @@ def path(tmp_path):
 
 def add_spans(path, beds=BEDS):
     """Each is marked in its `reason`, so that a test can find its page in the file."""
-    start = time.time() - 60 * SPANS_A_BED
-    rows = [
-        (bed, start + 60 * n, start + 60 * (n + 1), f"<{bed} {n}>")
-        for bed in beds
-        for n in range(SPANS_A_BED)
-    ]
+    first = time.time() - 60 * SPANS_A_BED
+    facts = False, "confirmed", "adult", True, "model", True
     with closing(Database(path)) as database, database.writing() as connection:
-        connection.executemany(
-            'INSERT INTO spans (bed, start, "end", reason) VALUES (?,?,?,?)', rows
-        )
+        for bed, n in itertools.product(beds, range(SPANS_A_BED)):
+            period = first + 60 * n, first + 60 * (n + 1)
+            span = TrendSpan(bed, *period, "stay", "cannot_assess", f"<{bed} {n}>", *facts)
+            connection.execute(*span.saved())
 
 
 def count(path, table="spans", where="1"):

@@ -5,12 +5,11 @@ const ANSWER_WITHIN_MS = 10000;
 const toast = document.querySelector("#toast");
 let toastTimer;
 
-// A failure stays until it is tapped or the next action is taken.
-function say(message, failed) {
+export function say(message, failed) {
   toast.textContent = message;
   toast.classList.toggle("failed", failed);
   clearTimeout(toastTimer);
-  if (!failed) toastTimer = setTimeout(() => toast.replaceChildren(), 4000);
+  toastTimer = setTimeout(() => toast.replaceChildren(), failed ? 15000 : 4000);
 }
 
 export async function send(path, fields, button) {
@@ -34,7 +33,7 @@ export async function send(path, fields, button) {
 
 addEventListener("submit", async (event) => {
   const { target: form, submitter: button } = event;
-  if (form.id === "sign-in" || form.method !== "post") return;
+  if ("plain" in form.dataset || form.method !== "post") return;
   event.preventDefault();
   if (button.dataset.confirm && !confirm(button.dataset.confirm)) return;
   if (await send(form.getAttribute("action"), new FormData(form, button), button)) {

@@ -1,9 +1,7 @@
 // One bed on the page. The server chooses the words, and they only ever go in as text.
-import { send } from "./page.js";
 import { drawTrend } from "./trend.js";
 
-// Beds re-sort by themselves: a tap on one that has just moved was meant for another.
-const SETTLE_MS = 500;
+const ROW_ORDER = ["pain", "technical", "outage"];
 const copyOf = (id) => document.getElementById(id).content.firstElementChild.cloneNode(true);
 
 export function listItem(textContent, className = "") {
@@ -14,7 +12,7 @@ export class Tile {
   constructor(id) {
     this.id = id;
     this.view = {};
-    this.movedAt = -Infinity;
+    this.movedAt = this.answeredAt = -Infinity;
     this.element = copyOf("tile");
     this.element.dataset.bed = id;
     this.part("h2 a").href = `/beds/${id}`;
@@ -34,49 +32,48 @@ export class Tile {
   }
 
   // `changes` holds only the fields that differ from last time.
-  update(changes) {
+  update(changes, held) {
     Object.assign(this.view, changes);
-    for (const field of ["name", "age", "headline", "detail", "vitals"]) {
+    for (const field of ["name", "age", "study", "headline", "detail", "vitals"]) {
       if (field in changes) this.part(`.${field}`).textContent = changes[field];
     }
     const { tone, icon, flags, sensors, alarms, trend } = changes;
     if (tone) this.element.dataset.tone = tone;
     if (icon) this.part(".now use").setAttribute("href", `#${icon}`);
-    if (trend) this.showTrend();
+    if ("trend" in changes) this.showTrend();
     if (flags) this.part(".flags").replaceChildren(...flags.map((flag) => listItem(flag)));
     if (sensors) this.part(".sensors").replaceChildren(...sensors.map((item) => listItem(...item)));
-    if (alarms) this.showAlarms(alarms);
+    if (alarms) this.showAlarms(held);
   }
 
-  // Rows are kept while their alarm lasts, so that a button keeps the keyboard's focus.
-  showAlarms(alarms) {
+  // While the page is held, an answered row stays as a blank, for a second tap to land on.
+  showAlarms(held) {
+    const { alarms, name } = this.view;
     const list = this.part(".alarms");
     this.element.classList.toggle("alarming", alarms.length > 0);
     for (const row of [...list.children]) {
       if (alarms.some(({ kind }) => kind === row.dataset.kind)) continue;
-      row.remove();
-      this.movedAt = performance.now();
+      if (held) showRow(row, "", [], "Done", null);
+      else if (list.children.length > 1) this.movedAt = performance.now();
+      if (!held) row.remove();
     }
     for (const { kind, text, ids } of alarms) {
       let row = this.part(`[data-kind=${kind}]`);
+      if (!row?.dataset.alerts) this.movedAt = performance.now(); // nobody has read it yet
       if (!row) {
-        if (list.children.length) this.movedAt = performance.now();
         row = copyOf("alarm");
         row.dataset.kind = kind;
-        list[kind === "pain" ? "prepend" : "append"](row);
+        const isLater = (other) => ROW_ORDER.indexOf(other.dataset.kind) > ROW_ORDER.indexOf(kind);
+        list.insertBefore(row, [...list.children].find(isLater) ?? null);
       }
-      row.firstElementChild.textContent = text;
-      row.dataset.alerts = ids.join(" ");
-      const button = row.querySelector("button");
-      if (!button) continue;
-      button.ariaLabel = `Acknowledge ${kind} alarm, ${this.view.name}`;
-      button.onclick = (event) => this.acknowledge(row.dataset.alerts, button, event.detail > 0);
+      showRow(row, text, ids, "Acknowledge", `Acknowledge ${kind} alarm, ${name}`);
     }
   }
+}
 
-  acknowledge(alerts, button, byPointer) {
-    if (byPointer && performance.now() - this.movedAt < SETTLE_MS) return;
-    if (!byPointer) this.part("h2 a").focus();
-    send(`/beds/${this.id}/acknowledge`, { alerts }, button);
-  }
+function showRow(row, text, ids, words, label) {
+  row.firstElementChild.textContent = text;
+  row.dataset.alerts = ids.join(" ");
+  const button = row.querySelector("button");
+  if (button && button.ariaLabel !== label) Object.assign(button, { textContent: words, ariaLabel: label });
 }

@@ -4,6 +4,7 @@ const KINDS = [
   ["pain", /[A-J]/, (code) => 7.3 + (code.charCodeAt(0) - 65) * 0.3],
   ["blind", /x/, () => 10],
   ["care", /c/, () => 10],
+  ["study", /s/, () => 10],
   ["gap", /\./, () => 10],
 ];
 

@@ -5,6 +5,7 @@ The file that is replaced is always kept beside it, as `ward.db.replaced-N`.
 
 import itertools
 import logging
+import secrets
 import shutil
 import sqlite3
 import time
@@ -110,18 +111,24 @@ def _salvage(damaged: Path, fresh: Path, backup: Path | None) -> list[str]:
         for pragma in ("application_id", "user_version"):
             new.execute(f"PRAGMA {pragma} = {old.execute(f'PRAGMA {pragma}').fetchone()[0]}")
         parts = old.execute(
-            "SELECT type, name, sql FROM sqlite_master WHERE name NOT LIKE 'sqlite%'"
+            "SELECT type, name, sql FROM sqlite_master WHERE sql NOTNULL"
         ).fetchall()
-        torn = []
-        for kind, name, statement in sorted(parts, key=lambda part: part[0] != "table"):
-            new.execute(statement)
-            if kind == "table" and not _copy_table(old, new, name):
-                torn.append(name)
+        tables = {name: statement for kind, name, statement in parts if kind == "table"}
+        for name, statement in tables.items():
+            if name != "sqlite_sequence":  # it comes by itself, with the table that needs it
+                new.execute(statement)
+        in_order = sorted(tables, key=lambda name: name != "sqlite_sequence")
+        torn = [name for name in in_order if not _copy_table(old, new, name)]
         if backup:
             with closing(sqlite3.connect(backup)) as saved, suppress(sqlite3.Error):
                 for table in torn:
                     if table != "sessions":
                         _copy(saved, new, table, "")
+        for kind, _, statement in parts:  # last, so that no trigger takes an old row for news
+            if kind != "table":
+                new.execute(statement)
+        if not new.execute("SELECT * FROM identity").fetchone():
+            new.execute("INSERT INTO identity VALUES (?)", (f"dolor-ward-{secrets.token_hex(6)}",))
         new.commit()
     return torn
 

@@ -15,10 +15,11 @@ from starlette.staticfiles import StaticFiles
 
 from dolor.core.errors import InputError
 from dolor_ward.accounts import Accounts
+from dolor_ward.clocks import now
 from dolor_ward.outages import Outages
-from dolor_ward.station import Station, now
+from dolor_ward.station import Station
 from dolor_ward.storage.backups import Backups
-from dolor_ward.web import actions, entries, pages, people
+from dolor_ward.web import actions, audit, entries, faces, health, outages, pages, people
 from dolor_ward.web.guard import STATIC_FOLDER, STATIC_URL, Guard, signed_in
 from dolor_ward.web.live import Live
 
@@ -30,8 +31,12 @@ def make_app(station: Station) -> Starlette:
             Mount(STATIC_URL, StaticFiles(directory=STATIC_FOLDER)),
             Route("/sign-in", people.sign_in, methods=["GET", "POST"]),
             Route("/sign-out", people.sign_out, methods=post),
+            Route("/health", health.health),
+            Route("/metrics", health.metrics),
             Route("/", signed_in("viewer", pages.board)),
             Route("/live", signed_in("viewer", pages.live)),
+            Route("/outage", signed_in("nurse", outages.answer_link), methods=post),
+            Route("/audit", signed_in("nurse", audit.audit_page)),
             Route("/handover", signed_in("viewer", pages.handover)),
             Route("/beds/{bed}", signed_in("viewer", pages.bed_page)),
             Route("/beds/{bed}/history", signed_in("viewer", pages.bed_history)),
@@ -43,6 +48,10 @@ def make_app(station: Station) -> Starlette:
             Route("/beds/{bed}/note", signed_in("nurse", entries.note), methods=post),
             Route("/beds/{bed}/strike", signed_in("nurse", entries.strike), methods=post),
             Route("/beds/{bed}/recording", signed_in("nurse", entries.recording), methods=post),
+            Route("/beds/{bed}/outage", signed_in("nurse", outages.answer_bed), methods=post),
+            Route("/beds/{bed}/faces", signed_in("nurse", faces.view)),
+            Route("/beds/{bed}/face", signed_in("nurse", faces.choose), methods=post),
+            Route("/beds/{bed}/region", signed_in("nurse", faces.set_region), methods=post),
             Route("/beds/{bed}/remove", signed_in("admin", actions.remove), methods=post),
             Route("/users", signed_in("admin", people.users)),
             Route("/users", signed_in("admin", people.change_user), methods=post),
@@ -60,7 +69,7 @@ def make_app(station: Station) -> Starlette:
 
 @asynccontextmanager
 async def _lifespan(app: Starlette) -> AsyncIterator[None]:
-    app.state.live = Live(app.state.station)
+    app.state.live = Live(app.state)
     with app.state.station, app.state.backups:
         drawing = asyncio.create_task(app.state.live.run())
         yield

@@ -50,7 +50,8 @@ _templates = jinja2.Environment(
 _templates.filters.update(
     duration=words.duration, clock=words.clock, date=words.date, when=words.when
 )
-_templates.globals.update(MAX_LISTED=200, STATIC_URL=STATIC_URL)
+_style_sheets = dict.fromkeys(["ward.css", *sorted(f.name for f in STATIC_FOLDER.glob("*.css"))])
+_templates.globals.update(MAX_LISTED=200, STATIC_URL=STATIC_URL, STYLE_SHEETS=_style_sheets)
 FormT = TypeVar("FormT", bound=msgspec.Struct)
 
 
@@ -116,8 +117,9 @@ class Visit:
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> Response:
-    ward_name = request.app.state.station.config.ward.name
-    html = _templates.get_template(template).render(ward_name=ward_name, **values)
+    parts = request.app.state
+    frame = {"ward_name": parts.station.config.ward.name, "validation": parts.live.validation}
+    html = _templates.get_template(template).render(frame | values)
     return HTMLResponse(html, status)
 
 
