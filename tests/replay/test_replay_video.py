@@ -14,6 +14,7 @@ from dolor.demo.simulation.patient import FRAMES_PER_S, SimulatedPatient
 from dolor.device.bed import Bed
 from dolor.device.recording import RecordingWriter
 from tests.replay.test_replay import records, replay
+from tests.support.browsers import launched
 from tests.support.miniatures import write_video
 
 SCRIPT = (("calm", 36), ("pain", 20))
@@ -45,6 +46,28 @@ def test_pain_alerts_and_is_drawn(video, tmp_path):
     assert green[120:400, 180:460].sum() > 300  # landmarks on the face
     assert green[480:].sum() > 100 > red[480:].sum()
     assert colours_at(54)[1][480:].sum() > 1000  # the state and the score's bar
+
+    def bars_at(time_s):
+        capture.set(cv2.CAP_PROP_POS_MSEC, time_s * 1000)
+        blue, _, red = np.moveaxis(capture.read()[1][:, 640:].astype(int), 2, 0)
+        return (blue > red + 80).sum()
+
+    assert bars_at(54) > bars_at(34) + 500  # the action units
+
+
+@pytest.mark.parametrize("has_ffmpeg", [True, False])
+def test_the_annotated_video_plays_in_a_browser(frames, tmp_path, monkeypatch, has_ffmpeg):
+    clip = write_video(tmp_path / "clip.mp4", frames[:8], FRAMES_PER_S)
+    with monkeypatch.context() as patch:
+        if not has_ffmpeg:
+            patch.setenv("PATH", "")
+        replay("--video", clip, "--annotate", tmp_path / "drawn.mp4")
+    (tmp_path / "page.html").write_text('<video src="drawn.mp4" muted autoplay></video>')
+    with launched() as browser:
+        page = browser.new_page()
+        page.goto((tmp_path / "page.html").as_uri())
+        page.wait_for_function("(v = document.querySelector('video')).ended || v.error")
+        assert page.evaluate("[v.error, v.videoWidth]") == [None, 864]
 
 
 def test_annotating_never_overwrites_the_video(video):

@@ -3,12 +3,15 @@
 import functools
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 
+from dolor.core.errors import InputError
 from dolor.core.records import SIGNALS, Signal
 from dolor.replay.readers.options import SECONDS_PER_UNIT, ReadOptions
+from dolor.replay.readers.track import MAX_GAP_S
 
 
 class Number(click.FloatRange):
@@ -21,6 +24,17 @@ class Number(click.FloatRange):
         return number if math.isfinite(number) else self.fail(f"{value} is no number", param, ctx)
 
 
+class OnceOnly(click.Command):
+    """Refuses an option that is given twice, where click would keep the last without a word."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if given.count(option) > 1 and not option.multiple:
+                raise InputError(f"{option.opts[0]} is given more than once, and takes one value")
+        return super().parse_args(ctx, args)
+
+
 def _by_signal(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[Signal, str]:
     given: dict[Signal, str] = {}
     for pair in pairs:
@@ -28,7 +42,8 @@ def _by_signal(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) ->
         signal = next((signal for signal in SIGNALS if signal == name.lower()), None)
         if signal is None or not value:
             raise click.BadParameter(f"{pair!r} does not start with eda=, ecg= or emg=")
-        given[signal] = value
+        if given.setdefault(signal, value) != value:
+            raise click.BadParameter(f"{signal} is given more than once")
     return given
 
 
@@ -39,7 +54,7 @@ _OPTIONS = (
         metavar="SIGNAL=NAME",
         multiple=True,
         callback=_by_signal,
-        help="The column or channel to use, as in ecg=V1.",
+        help="The column or channel to use, as in ecg=V1, or ecg=none.",
     ),
     click.option(
         "--unit",
@@ -60,6 +75,32 @@ _OPTIONS = (
     ),
 )
 
+# Files are checked where they are opened, which gives one line and the true cause.
+PATH = click.Path(path_type=Path, readable=False)
+_PIPELINE_OPTIONS = (
+    click.option("--fps", type=Number(1, 1000), help="Frames a second, in place of a video's own."),
+    click.option(
+        "--signals-start",
+        type=Number(-MAX_GAP_S, MAX_GAP_S),
+        default=0,
+        help="Seconds from the video's start to the signals'.",
+    ),
+    click.option(
+        "--baseline",
+        type=PATH,
+        multiple=True,
+        help="The person at rest: a video, still or signal file. May be repeated.",
+    ),
+    click.option("--bundle", type=PATH, help="In place of the default model."),
+    click.option("--config", "config_path", type=PATH, help="A TOML file of settings."),
+)
+
+
+def with_pipeline_options(function: Callable[..., None]) -> Callable[..., None]:
+    """As `with_read_options`, with those that `replay` and `extract` share."""
+    gathered = with_read_options(function)
+    return functools.reduce(lambda inner, add: add(inner), reversed(_PIPELINE_OPTIONS), gathered)
+
 
 def with_read_options(function: Callable[..., None]) -> Callable[..., None]:
     """Add the options, and pass them to the command as one `read_options` argument."""
@@ -70,8 +111,11 @@ def with_read_options(function: Callable[..., None]) -> Callable[..., None]:
         units: dict[Signal, str],
         time_unit: str | None,
         rate_hz: float | None,
+        signals_start: float = 0.0,
+        fps: float | None = None,
         **others: Any,
     ) -> None:
-        function(read_options=ReadOptions(rate_hz, time_unit, columns, units), **others)
+        options = ReadOptions(rate_hz, time_unit, columns, units, signals_start, fps)
+        function(read_options=options, **others)
 
     return functools.reduce(lambda inner, option: option(inner), reversed(_OPTIONS), gathered)

@@ -12,47 +12,35 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from dolor.commands.read_options import Number, with_read_options
+from dolor.commands.read_options import PATH, Number, OnceOnly, with_pipeline_options
 from dolor.config import Config, load_config
-from dolor.core.bundle.codec import load_bundle
+from dolor.core.bundle.layers import load_as_run
 from dolor.core.errors import InputError
 from dolor.core.profiles import PROFILES, ProfileName
 from dolor.core.records import Frame, Sample, SignalBlock, Window
 from dolor.core.settings import BED_ID_PATTERN
 from dolor.device.bed import Bed
 from dolor.protocol.messages import AlertMessage, BedMessage, encode
-from dolor.replay.readers import ReadOptions, open_recording, read_windows, stored
-from dolor.replay.readers.track import MAX_GAP_S
+from dolor.replay.inputs import at_least_a_window, open_inputs, read_baselines
+from dolor.replay.readers import ReadOptions, kinds, stored
 from dolor.replay.summary import Summary, alert_line
-
-# Files are checked where they are opened, which gives one line and the true cause.
-_PATH = click.Path(path_type=Path, readable=False)
 
 log = logging.getLogger(__name__)
 
 
-@click.command("replay")
-@click.option("--video", type=_PATH, help="A video, a still, or a folder of pictures.")
-@click.option("--signals", type=_PATH, multiple=True, help="A signal file. May be repeated.")
-@click.option("--recording", type=_PATH, help="A folder from dolor record, in place of those.")
+@click.command("replay", cls=OnceOnly)
+@click.option("--video", type=PATH, help="A video, a still, or a folder of pictures.")
+@click.option("--signals", type=PATH, multiple=True, help="A signal file. May be repeated.")
+@click.option("--recording", type=PATH, help="A folder from dolor record, in place of those.")
 @click.option("--json", "as_json", is_flag=True, help="Print each assessment and alert as JSON.")
 @click.option("--features", is_flag=True, help="Add every feature to each assessment.")
-@click.option("--annotate", type=_PATH, help="Draw landmarks, state and score into this .mp4.")
-@click.option("--bundle", type=_PATH, help="In place of the default model.")
-@click.option("--config", "config_path", type=_PATH, help="A TOML file of settings.")
+@click.option("--annotate", type=PATH, help="Draw landmarks, action units and score into an .mp4.")
 @click.option("--profile", type=click.Choice(list(PROFILES)), help="The kind of patient.")
 @click.option("--broker", metavar="URL", help="Publish to mqtt://HOST:PORT, and obey commands.")
 @click.option("--bed", "bed_id", metavar="ID", help="The bed's name in topics and messages.")
-@click.option("--state-dir", type=_PATH, help="Keep the outbox and the patient's state here.")
+@click.option("--state-dir", type=PATH, help="Keep the outbox and the patient's state here.")
 @click.option("--speed", type=Number(0), default=0, help="1 is real time. Default: flat out.")
-@with_read_options
-@click.option("--fps", type=Number(1, 1000), help="Frames a second in a folder of pictures.")
-@click.option(
-    "--signals-start",
-    type=Number(-MAX_GAP_S, MAX_GAP_S),
-    default=0,
-    help="Seconds from the video's start to the signals'.",
-)
+@with_pipeline_options
 def command(
     video: Path | None,
     signals: tuple[Path, ...],
@@ -68,27 +56,37 @@ def command(
     state_dir: Path | None,
     speed: float,
     read_options: ReadOptions,
-    fps: float | None,
-    signals_start: float,
+    baseline: tuple[Path, ...],
 ) -> None:
     """Run recordings through the live pipeline, and print what the monitor would have said."""
     config = _configure(config_path, profile, bed_id, broker)
-    options = dataclasses.replace(
-        read_options, folder_frames_per_s=fps, signals_start_s=signals_start
-    )
-    items, duration_s = _open(video, signals, recording, options)
+    if bool(video or signals) == bool(recording):
+        raise InputError("give --video, --signals or both, or else --recording")
+    moves = video and video.suffix.lower() not in kinds.IMAGE_SUFFIXES
+    if read_options.folder_frames_per_s and not (moves or baseline):
+        raise InputError("--fps: there is no video or folder of pictures for it to time")
+    if baseline and state_dir:
+        raise InputError(f"{state_dir}: keeps a baseline of its own; drop it or --baseline")
+    if recording:
+        stored.describe(recording)
+    # The readers leave unconverted the frames that the monitor would skip.
+    options = dataclasses.replace(read_options, max_frames_per_s=config.vision.max_frames_per_s)
+    source = open_inputs(recording or video, signals, options)
     if annotate and not (video or (recording and stored.describe(recording).video)):
         raise InputError(f"{annotate}: there is no video to draw on")
-    model = load_bundle(bundle)
+    model = load_as_run(bundle)
+    baselines = read_baselines(baseline, model, config, options)
+    items = at_least_a_window(source) if baselines else source
     summary = Summary()
     with ExitStack() as stack:
         annotator = None
         if annotate:
             from dolor.replay.annotate import Annotator
 
-            annotator = stack.enter_context(closing(Annotator(annotate, video)))
-        bed = stack.enter_context(Bed(config, model, state_dir, broker is not None, features))
-        write_line, advance_to = _open_terminal(stack, duration_s, as_json or features)
+            annotator = stack.enter_context(closing(Annotator(annotate, [video, *baseline])))
+        bed = Bed(config, model, state_dir, broker is not None, features, baselines=baselines)
+        stack.enter_context(bed)
+        write_line, advance_to = _open_terminal(stack, source.duration_s, as_json or features)
 
         def show(messages: list[BedMessage]) -> None:
             for message in messages:
@@ -110,6 +108,8 @@ def command(
         log.warning("the recording is under a second long, so nothing was assessed")
     elif not (as_json or features):
         click.echo(summary.text(bed.status()))
+        if bed.monitor.latest.state == "calibrating" and not baseline:
+            click.echo("It ended while calibrating: --baseline gives a short recording a score.")
 
 
 def _configure(
@@ -121,17 +121,6 @@ def _configure(
     bed = replace(config.bed, id=bed_id or config.bed.id, profile=profile or config.bed.profile)
     mqtt = config.mqtt if broker is None else config.mqtt.with_broker(broker)
     return replace(config, bed=bed, mqtt=mqtt)
-
-
-def _open(
-    video: Path | None, signals: tuple[Path, ...], folder: Path | None, options: ReadOptions
-) -> tuple[Iterable[Sample | Window], float | None]:
-    if bool(video or signals) == bool(folder):
-        raise InputError("give --video, --signals or both, or else --recording")
-    if folder and not stored.describe(folder).video:
-        return read_windows(folder), stored.read_duration_s(folder)
-    recording = open_recording(folder or video, signals, options)
-    return recording, recording.duration_s
 
 
 def _paced(items: Iterable[Sample | Window], speed: float) -> Iterator[Sample | Window]:

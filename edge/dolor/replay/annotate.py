@@ -1,5 +1,10 @@
-"""The picture as the monitor sees it, with landmarks, state and score drawn on."""
+"""The picture as the monitor sees it, with landmarks, action units, state and score drawn on."""
 
+import shutil
+import subprocess
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +14,15 @@ import numpy as np
 from dolor.core.errors import InputError
 from dolor.core.records import Frame, State
 from dolor.core.vision.records import FaceView
+from dolor.core.vision.units import STRONGEST, action_units
 from dolor.protocol.messages import AlertMessage, AssessmentMessage, BedMessage
-from dolor.replay.readers.track import reading
+from dolor.replay.readers.track import log, reading
 from dolor.replay.readers.video import silence_decoders
-from dolor.replay.summary import STATE_NAMES, clock
+from dolor.replay.summary import FULL_SCALE, STATE_NAMES, UNIT_LABELS, clock
 
 FRAMES_PER_S = 15
-WIDTH_PX, PICTURE_PX, PANEL_PX = 640, 480, 80
+WIDTH_PX, PICTURE_PX, PANEL_PX, UNITS_PX = 640, 480, 80, 224
+SIZE_PX = (WIDTH_PX + UNITS_PX, PICTURE_PX + PANEL_PX)
 _Colour = tuple[int, int, int]  # blue, green, red
 _WHITE, _GREY, _DARK = (255, 255, 255), (170, 170, 170), (70, 70, 70)
 _GREEN, _AMBER, _RED, _BLUE = (110, 220, 90), (0, 190, 255), (80, 80, 255), (255, 190, 110)
@@ -27,26 +34,60 @@ _STATE_COLOURS: dict[State, _Colour] = {
     "cannot_assess": _AMBER,
 }
 _BAR_LEFT_PX, _BAR_WIDTH_PX = 330, 200
+_ROW_PX = 32
 _SUBPIXEL_BITS = 4
 
 
+class _Ffmpeg:
+    """Writes H.264 through the ffmpeg program. OpenCV's own wheels cannot."""
+
+    def __init__(self, path: Path) -> None:
+        source = "-f rawvideo -pix_fmt bgr24 -s {}x{} -r {} -i -".format(*SIZE_PX, FRAMES_PER_S)
+        coding = "-c:v libx264 -preset veryfast -pix_fmt yuv420p -movflags +faststart"
+        command = ["ffmpeg", *f"-v quiet -y {source} {coding}".split(), str(path.absolute())]
+        self._path = path
+        self._process: Any = subprocess.Popen(command, stdin=subprocess.PIPE)
+
+    def write(self, picture: Any) -> None:
+        with suppress(BrokenPipeError):  # `release` reports it
+            self._process.stdin.write(picture)
+
+    def release(self) -> None:
+        self._process.communicate()
+        if self._process.returncode:
+            raise InputError(f"{self._path}: ffmpeg failed; it needs libx264, and room on the disk")
+
+
+def _open_writer(path: Path) -> Any:
+    """Browsers play H.264 and VP9, and not the MPEG-4 that OpenCV writes quickly."""
+    if shutil.which("ffmpeg"):
+        return _Ffmpeg(path)
+    log.info("%s: with ffmpeg installed, this would be written many times faster", path)
+    silence_decoders()
+    vp9 = cv2.VideoWriter.fourcc(*"vp09")
+    writer = cv2.VideoWriter(str(path.absolute()), cv2.CAP_FFMPEG, vp9, FRAMES_PER_S, SIZE_PX)
+    if not writer.isOpened():
+        raise InputError(f"{path}: cannot write a video here; install ffmpeg")
+    return writer
+
+
+def _put(canvas: Any, text: str, x: int, y: int, size: float, colour: _Colour) -> None:
+    cv2.putText(canvas, text, (x, y), cv2.FONT_HERSHEY_DUPLEX, size, colour, 1, cv2.LINE_AA)
+
+
 class Annotator:
-    def __init__(self, path: Path, source: Path | None) -> None:
+    def __init__(self, path: Path, sources: Iterable[Path | None]) -> None:
         if path.suffix.lower() != ".mp4":
             raise InputError(f"{path}: the annotated video's name must end in .mp4")
         with reading(path):
-            if source and path.exists() and path.samefile(source):
+            if path.exists() and any(map(path.samefile, filter(None, sources))):
                 raise InputError(f"{path}: that is the video being read; choose another name")
             path.open("ab").close()
-        silence_decoders()
-        size = (WIDTH_PX, PICTURE_PX + PANEL_PX)
-        codec = cv2.VideoWriter.fourcc(*"mp4v")
-        self._writer = cv2.VideoWriter(
-            str(path.absolute()), cv2.CAP_FFMPEG, codec, FRAMES_PER_S, size
-        )
-        if not self._writer.isOpened():
-            raise InputError(f"{path}: cannot write a video here")
-        self._canvas: Any = np.zeros((size[1], size[0], 3), np.uint8)
+        self._writer = _open_writer(path)
+        self._canvas: Any = np.zeros((SIZE_PX[1], SIZE_PX[0], 3), np.uint8)
+        for row, (unit, name) in enumerate(UNIT_LABELS.items()):
+            y = _ROW_PX * (row + 1)
+            _put(self._canvas, f"{unit.upper()} {name}", WIDTH_PX + 10, y - 8, 0.42, _WHITE)
         self._written = 0
         self._assessment: AssessmentMessage | None = None
         self._alerts: dict[str, AlertMessage] = {}
@@ -69,7 +110,7 @@ class Annotator:
         size = max(1, round(width * scale)), max(1, round(height * scale))
         left, top = (WIDTH_PX - size[0]) // 2, (PICTURE_PX - size[1]) // 2
         method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-        picture = self._canvas[:PICTURE_PX]
+        picture = self._canvas[:PICTURE_PX, :WIDTH_PX]
         picture[:] = 0
         resized = cv2.resize(frame.luma, size, interpolation=method)
         picture[top : top + size[1], left : left + size[0]] = cv2.cvtColor(
@@ -80,6 +121,7 @@ class Annotator:
             for point, visibility in zip(points.astype(int).tolist(), view.visibility, strict=True):
                 colour = _GREEN if visibility >= 0.5 and not fault else _AMBER
                 cv2.circle(picture, point, 26, colour, -1, cv2.LINE_AA, _SUBPIXEL_BITS)
+        self._draw_units(action_units(view.units) if view and not fault else {})
         self._draw_panel(frame.time_s)
 
     def close(self) -> None:
@@ -92,13 +134,19 @@ class Annotator:
             self._writer.write(self._canvas)
             self._written += 1
 
+    def _draw_units(self, graded: dict[str, float]) -> None:
+        """A unit that cannot be seen has no bar at all, so that it never looks relaxed."""
+        for row, unit in enumerate(UNIT_LABELS, 1):
+            bar = self._canvas[_ROW_PX * row - 3 : _ROW_PX * row + 4, WIDTH_PX + 10 : -10]
+            share = graded.get(unit, np.nan) / FULL_SCALE.get(unit, STRONGEST)
+            bar[:] = _DARK if share >= 0 else 0
+            if share > 0:
+                bar[:, : round(share * bar.shape[1])] = _WHITE if unit == "pspi" else _BLUE
+
     def _draw_panel(self, time_s: float) -> None:
-        panel = self._canvas[PICTURE_PX:]
+        panel = self._canvas[PICTURE_PX:, :WIDTH_PX]
         panel[:] = 0
-
-        def put(text: str, x: int, y: int, size: float, colour: _Colour) -> None:
-            cv2.putText(panel, text, (x, y), cv2.FONT_HERSHEY_DUPLEX, size, colour, 1, cv2.LINE_AA)
-
+        put = partial(_put, panel)
         put(clock(time_s), 10, 28, 0.6, _GREY)
         if (shown := self._assessment) is None:
             return

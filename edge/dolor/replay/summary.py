@@ -12,6 +12,26 @@ STATE_NAMES: dict[State, str] = {
     "care": "care",
     "cannot_assess": "cannot assess",
 }
+UNIT_LABELS = {
+    "AU01": "inner brow up",
+    "AU02": "outer brow up",
+    "AU04": "brow down",
+    "AU05": "upper lid up",
+    "AU06": "cheek up",
+    "AU07": "lids tight",
+    "AU09": "nose wrinkled",
+    "AU10": "upper lip up",
+    "AU12": "lip corners up",
+    "AU15": "lip corners down",
+    "AU18": "lips puckered",
+    "AU20": "lips stretched",
+    "AU24": "lips pressed",
+    "AU25": "lips apart",
+    "AU26": "jaw dropped",
+    "AU43": "eyes shut",
+    "pspi": "pain index",
+}
+FULL_SCALE = {"AU43": 1.0, "pspi": 16.0}  # the other units run to 5
 _REASONS_SHOWN = 3
 
 

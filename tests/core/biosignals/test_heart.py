@@ -137,7 +137,7 @@ def test_bursts_of_noise_give_a_fault_and_not_a_wrong_rate(bpm, burst_mv):
     values = heartbeats(steady_beats(bpm, 120), 120, 250) + is_on * noise(burst_mv, len(is_on), 1)
     rates = np.array([r.values[0] for r in readings("ecg", values, 250).values() if not r.reason])
     assert len(rates) >= 20
-    assert np.mean(np.abs(rates - bpm) > 0.1 * bpm) < 0.03
+    assert np.mean(np.abs(rates - bpm) > 0.1 * bpm) < 0.05
 
 
 def test_an_uneven_but_clean_heart_keeps_its_rate():

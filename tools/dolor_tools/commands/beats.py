@@ -2,25 +2,33 @@
 
 import itertools
 import json
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
 import click
 
-from dolor.commands.read_options import with_read_options
+from dolor.commands.read_options import OnceOnly, with_read_options
 from dolor.core.biosignals.beats import MIN_RATE_HZ, find_beats
 from dolor.core.errors import InputError
 from dolor.replay.readers import ReadOptions, read_signal_blocks
+from dolor.replay.readers.columns import NO_COLUMN
+from dolor.replay.readers.track import NoSignalError
 
 
-@click.command("beats")
+@click.command("beats", cls=OnceOnly)
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--json", "as_json", is_flag=True, help='Print {"times": [seconds, ...]}.')
 @with_read_options
 def command(file: Path, as_json: bool, read_options: ReadOptions) -> None:
     """Find the heartbeats in the first ECG channel of FILE, and print their times in seconds."""
-    blocks = (block for block in read_signal_blocks(file, read_options) if block.signal == "ecg")
-    first = next(blocks, None)
+    # Skin conductance in an unknown unit would be refused, and is not needed here.
+    only_ecg = replace(read_options, columns={"eda": NO_COLUMN, **read_options.columns})
+    first = None
+    with suppress(NoSignalError):
+        blocks = (block for block in read_signal_blocks(file, only_ecg) if block.signal == "ecg")
+        first = next(blocks, None)
     if first is None:
         raise InputError(f"{file}: holds no ECG; name its column with --column ecg=NAME")
     if round(first.rate_hz) < MIN_RATE_HZ:

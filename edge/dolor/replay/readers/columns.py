@@ -11,7 +11,7 @@ import numpy as np
 from dolor.core.errors import InputError
 from dolor.core.records import SIGNALS, Floats, Signal, SignalBlock
 from dolor.replay.readers.options import ReadOptions
-from dolor.replay.readers.track import Timed, Track, log, require_usable_rate
+from dolor.replay.readers.track import NoSignalError, Timed, Track, log, require_usable_rate
 
 MAX_SKIN_US = 100  # the top of any skin conductance amplifier's range
 NO_COLUMN = "none"
@@ -140,7 +140,7 @@ def choose_columns(
     path: Path, labels: Sequence[str], units: Sequence[str], options: ReadOptions
 ) -> list[Column]:
     if not (found := find_signals(labels, options)):
-        raise InputError(
+        raise NoSignalError(
             f"{path}: no eda, ecg or emg among {', '.join(map(repr, labels[:12]))};"
             " name one with --column, as in --column ecg=NAME"
         )

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from dolor.core.errors import InputError
 from dolor.replay.readers import columns
 from dolor.replay.readers.cells import or_infinity, parse_number, parse_time
 from dolor.replay.readers.options import SECONDS_PER_UNIT, ReadOptions
 from dolor.replay.readers.text import Header, headers, split_line
+from dolor.replay.readers.track import NoSignalError
 
 _NUMBER = r"(\d[\d.,]{0,20}(?:e[-+]?\d+)?)"
 _RATE = rf"(?:sampl\w{{1,3}}[ _]?(?:rate|freq)|^\W{{0,3}}(?:fs|rate)\b)\D{{0,20}}{_NUMBER} ?(khz)?"
@@ -41,7 +41,7 @@ def find_header(path: Path, lines: list[str], options: ReadOptions) -> Header:
             return _with_units(found, lines[found.line_index + 1 :])
     if found := next(headers(lines, has_both), None):
         return found
-    raise InputError(f"{path}: not a signal table: no header such as time,eda,ecg above numbers")
+    raise NoSignalError(f"{path}: not a signal table: no header such as time,eda,ecg above numbers")
 
 
 def stated_rate_hz(lines: list[str]) -> float | None:

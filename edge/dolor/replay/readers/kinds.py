@@ -17,6 +17,10 @@ def is_picture(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES
 
 
+def holds_pictures(path: Path) -> bool:
+    return bool(files_in(path, IMAGE_SUFFIXES)) if path.is_dir() else is_picture(path)
+
+
 def files_in(folder: Path, suffixes: frozenset[str]) -> list[Path]:
     """Leave out hidden files, such as the `._` twins that macOS writes."""
     return sorted(

@@ -13,7 +13,7 @@ from dolor.replay.readers.cells import Layout, parse_time
 from dolor.replay.readers.columns import Column, choose_columns, signal_of
 from dolor.replay.readers.options import ReadOptions
 from dolor.replay.readers.tables import open_untimed
-from dolor.replay.readers.track import DATED_FROM_S, MAX_GAP_S, Track, reading
+from dolor.replay.readers.track import DATED_FROM_S, MAX_GAP_S, NoSignalError, Track, reading
 
 # For a reading r from 0 to 1, gain * r + offset is microsiemens or millivolts, as in the maker's
 # biosignalsnotebooks. The first BITalino's skin sensor gives 1 - r megohms instead.
@@ -111,7 +111,7 @@ def open_empatica(path: Path, lines: list[str], options: ReadOptions) -> Track:
     rate_hz = parse_time(lines[1].partition(",")[0]) if len(lines) > 1 else 4.0
     is_other = _EMPATICA_OTHERS & set(re.split("[^A-Z]+", path.stem.upper()))
     if "," in lines[0] or (signal_of(path.stem) != "eda" and (is_other or rate_hz != 4)):
-        raise InputError(f"{path}: of an Empatica E4's files, only EDA.csv is used")
+        raise NoSignalError(f"{path}: of an Empatica E4's files, only EDA.csv is used")
     channels = choose_columns(path, ["eda"], ["uS"], options)
     track = open_untimed(Layout(path, ",", 2, 1, (0,)), channels, rate_hz)
     return replace(track, clock_s=parse_time(lines[0]))

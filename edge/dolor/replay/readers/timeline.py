@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dolor.core.errors import InputError
-from dolor.core.records import Sample, Sensor, SignalBlock, Tick
+from dolor.core.records import SENSORS, Sample, Sensor, SignalBlock, Tick
 from dolor.replay.readers import kinds, recorders, stored
 from dolor.replay.readers.columns import NO_COLUMN
 from dolor.replay.readers.options import DEFAULT_OPTIONS, ReadOptions
@@ -31,6 +31,7 @@ class Recording:
 
     samples: Callable[[], Iterator[Sample]]
     duration_s: float | None = None  # as the files claim; None if any does not say
+    sensors: tuple[Sensor, ...] = SENSORS  # those that it may hold
 
     def __iter__(self) -> Iterator[Sample]:
         return self.samples()
@@ -45,7 +46,7 @@ def open_recording(
         if signals or not stored.describe(video).video:
             raise InputError(f"{video}: made by dolor record; give it alone, with --recording")
         return Recording(lambda: stored.read_samples(video), stored.read_duration_s(video))
-    tracks = [_open_signals(path, options) for path in signals]
+    tracks = [open_signals(path, options) for path in signals]
     _require_each_signal_once(tracks, options)
     placed = [(track, _start_s(track, tracks) + options.signals_start_s) for track in tracks]
     if video is not None:
@@ -61,6 +62,7 @@ def open_recording(
     return Recording(
         lambda: with_ticks(track.read(start_s) for track, start_s in placed),
         end_s if math.isfinite(end_s) else None,
+        tuple(sensor for track, _ in placed for sensor in track.sensors),
     )
 
 
@@ -128,7 +130,7 @@ def _require_each_signal_once(tracks: Sequence[Track], options: ReadOptions) -> 
             raise InputError(f"{tracks[0].path}: no column named {name!r}")
 
 
-def _open_signals(path: Path, options: ReadOptions) -> Track:
+def open_signals(path: Path, options: ReadOptions) -> Track:
     if path.is_dir():
         if not (path / "EDA.csv").is_file():
             raise InputError(f"{path}: a folder, and not an Empatica E4's; name a file in it")

@@ -23,6 +23,10 @@ Timed = tuple[float, Sample]
 log = logging.getLogger("dolor.replay.readers")
 
 
+class NoSignalError(InputError):
+    """The file holds nothing that dolor reads, so a search of a folder passes it over."""
+
+
 @dataclass(frozen=True, slots=True)
 class Track:
     path: Path

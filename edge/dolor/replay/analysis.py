@@ -1,0 +1,176 @@
+"""`dolor.analyse`: a recording as tables, with a row for each frame, second and alert event."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dolor.config import load_config
+from dolor.core.alerts import Alarm
+from dolor.core.baseline import Baselines
+from dolor.core.bundle.codec import Bundle
+from dolor.core.bundle.layers import load_as_run
+from dolor.core.errors import InputError
+from dolor.core.features import FEATURE_NAMES, named_features
+from dolor.core.monitor import Monitor, Output
+from dolor.core.pacing import FrameLimit
+from dolor.core.patient import Patient
+from dolor.core.records import SENSORS, Assessment, Frame, Sensor, Signal
+from dolor.core.settings import MonitorSettings
+from dolor.core.vision.records import FaceView
+from dolor.core.vision.units import ACTION_UNIT_NAMES, action_units
+from dolor.replay.inputs import Repeat, at_least_a_window, open_inputs, read_baselines
+from dolor.replay.readers import ReadOptions, kinds
+
+File = str | os.PathLike[str]
+Row = dict[str, Any]
+
+POINT_COLUMNS = tuple(f"{axis}_{point}" for axis in "xy" for point in range(66))
+FACE_COLUMNS = (*POINT_COLUMNS, "pitch", "yaw", "roll", *ACTION_UNIT_NAMES, "pspi")
+FRAME_COLUMNS = ("time", "found", *FACE_COLUMNS, "measured", "reason")
+ALERT_COLUMNS = ("time", "id", "kind", "event", "priority", "reason")
+_NO_FACE = (math.nan,) * len(FACE_COLUMNS)
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    """Three lists of rows. `pandas.DataFrame` takes each as it is."""
+
+    frames: list[Row] = field(default_factory=list, repr=False)
+    windows: list[Row] = field(default_factory=list, repr=False)
+    alerts: list[Row] = field(default_factory=list)
+
+
+class FrameResult(NamedTuple):
+    time_s: float
+    found: bool
+    face: tuple[float, ...]  # as `FACE_COLUMNS`
+    measured: bool  # False for a frame that the bed would skip, which repeats the one before
+    reason: str | None
+
+    def cells(self) -> tuple[Any, ...]:
+        return round(self.time_s, 6), self.found, *self.face, self.measured, self.reason
+
+
+def analyse(
+    video: File | None = None,
+    signals: File | Sequence[File] | None = None,
+    baseline: File | Sequence[File] | None = None,
+    bundle: File | None = None,
+    *,
+    config: File | None = None,
+    fps: float | None = None,
+    rate: float | None = None,
+    time_unit: str | None = None,
+    columns: Mapping[Signal, str] | None = None,
+    units: Mapping[Signal, str] | None = None,
+    signals_start: float = 0.0,
+) -> Analysis:
+    """Run a recording through the bedside pipeline, as `dolor replay` does.
+
+    Parameters
+    ----------
+    video : a video, a still, a folder of pictures, or a folder that a bed recorded.
+    signals : files of skin conductance, ECG or EMG.
+    baseline : the same person at rest: a video or still, signal files, or both. Without it the
+        baseline is learned from the recording's start, which then has no score.
+    bundle : a model, in place of the default.
+    config : a TOML file of settings.
+    fps, rate, time_unit, columns, units, signals_start : as `replay`'s options of those names,
+        for files that do not say. For example `columns={"ecg": "V1"}`.
+
+    Returns
+    -------
+    Analysis
+        `frames` has time (s), found, x_0 ... y_65 (pixels), pitch, yaw, roll (degrees), AU01 ...
+        (0 to 5), pspi, measured and reason. `windows` has time, state, score, reason and every
+        feature. `alerts` has time, id, kind, event, priority and reason.
+
+    Raises
+    ------
+    dolor.InputError
+        For bad input. The message names the file and the cause.
+
+    Examples
+    --------
+    >>> result = dolor.analyse(video="face.mp4", baseline="rest.mp4")
+    >>> pandas.DataFrame(result.windows).plot(x="time", y="score")
+    """
+    if not (video or signals):
+        raise InputError("give a video, signals or both")
+    options = ReadOptions(
+        rate, time_unit, dict(columns or {}), dict(units or {}), signals_start, fps
+    )
+    settings = load_config(Path(config) if config else None)
+    model = load_as_run(Path(bundle) if bundle else None)
+    baselines = read_baselines(_paths(baseline), model, settings, options)
+    run = Run(Path(video) if video else None, _paths(signals), options)
+    analysis = Analysis()
+    for result in run.results(model, settings, baselines):
+        if isinstance(result, FrameResult):
+            analysis.frames.append(dict(zip(FRAME_COLUMNS, result.cells(), strict=True)))
+        elif isinstance(result, Assessment):
+            analysis.windows.append(run.window_row(result))
+        else:
+            analysis.alerts.append(run.alert_row(result))
+    return analysis
+
+
+class Run:
+    """One recording's results as a stream, for those too long to hold."""
+
+    def __init__(self, video: Path | None, signals: Sequence[Path], options: ReadOptions) -> None:
+        self._is_still = video is not None and video.suffix.lower() in kinds.IMAGE_SUFFIXES
+        self.recording = open_inputs(video, signals, replace(options, max_frames_per_s=math.inf))
+        sensors: list[Sensor] = [s for s in SENSORS if s in self.recording.sensors]
+        names = (name for sensor in sensors for name in FEATURE_NAMES[sensor])
+        self.window_columns = ("time", "state", "score", "reason", *names)
+        self._empty_row = dict.fromkeys(self.window_columns)
+        self._time_s = 0.0
+
+    def results(
+        self, bundle: Bundle, settings: MonitorSettings, baselines: Baselines | None
+    ) -> Iterator[FrameResult | Output]:
+        monitor = Monitor(bundle, settings, Patient(baselines=baselines))
+        limit = FrameLimit(settings.vision.max_frames_per_s)
+        latest = FrameResult(0.0, False, _NO_FACE, False, None)
+        for sample in at_least_a_window(self.recording) if baselines else self.recording:
+            for output in monitor.push(sample):
+                if isinstance(output, Assessment):
+                    self._time_s = output.time_s
+                yield output
+            if isinstance(sample, Frame) and not isinstance(sample, Repeat):
+                if limit.admits(sample.time_s):
+                    view, fault = monitor.face, monitor.face_fault
+                    reason = str(fault) if fault else None
+                    latest = FrameResult(sample.time_s, bool(view), _face(view), True, reason)
+                else:
+                    latest = latest._replace(time_s=sample.time_s, measured=False)
+                if not self._is_still:
+                    yield latest
+        if self._is_still:  # by now every rotation has been searched
+            yield latest._replace(time_s=0.0, measured=True)
+
+    def window_row(self, assessment: Assessment) -> Row:
+        row = self._empty_row | (named_features(assessment.window) if assessment.window else {})
+        reason = str(assessment.reason) if assessment.reason else None
+        row.update(time=assessment.time_s, state=assessment.state)
+        row.update(score=assessment.score, reason=reason)
+        return row
+
+    def alert_row(self, alarm: Alarm) -> Row:
+        cells = self._time_s, alarm.id, alarm.kind, alarm.event, alarm.priority, str(alarm.reason)
+        return dict(zip(ALERT_COLUMNS, cells, strict=True))
+
+
+def _face(view: FaceView | None) -> tuple[float, ...]:
+    if view is None:
+        return _NO_FACE
+    points = (view.points + 0.5).T.ravel().tolist()  # from the picture's corner, as `landmarks`
+    return *points, *view.pitch_yaw_roll_deg, *action_units(view.units).values()
+
+
+def _paths(files: File | Sequence[File] | None) -> list[Path]:
+    return [Path(files)] if isinstance(files, str | os.PathLike) else list(map(Path, files or ()))

@@ -1,0 +1,134 @@
+"""`dolor.analyse` and `--baseline`, on the simulated patient."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import dolor
+from dolor.cli import main
+from dolor.core.records import Frame
+from dolor.demo.simulation.patient import FRAMES_PER_S, SimulatedPatient
+from tests.replay.test_replay import records
+from tests.support.miniatures import body_signals, picture, write_video
+
+
+def write_study(folder):
+    """A recording that turns from calm to pain, and short clips and stills of each."""
+    samples = SimulatedPatient(script=(("calm", 36), ("pain", 18)), signals=False).samples(54)
+    frames = [sample.luma.copy() for sample in samples if isinstance(sample, Frame)]
+    calm, pain = frames[: 8 * FRAMES_PER_S], frames[-3 * FRAMES_PER_S :]
+    for name, own in ("face", frames), ("rest", calm), ("clip", pain), ("blip", calm[:20]):
+        write_video(folder / f"{name}.mp4", own, FRAMES_PER_S)
+        cv2.imwrite(str(folder / f"{name}.png"), own[-1])
+    for name, seconds in ("body", 54), ("rest", 8), ("clip", 5.5):
+        times_s = np.arange(int(seconds * 256)) / 256
+        table = np.vstack([times_s, body_signals(times_s, np.interp(times_s, [38, 43], [0, 2]))])
+        np.savetxt(folder / f"{name}.csv", table.T, "%.5f", ",", header="time,eda,ecg,emg")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    return write_study(tmp_path_factory.mktemp("study"))
+
+
+@pytest.fixture(autouse=True)
+def in_study(study, monkeypatch):
+    monkeypatch.chdir(study)
+
+
+def assert_same_as_replay(result, *arguments):
+    replayed = records(*arguments, "--features")
+    assert len(result.windows) == len(replayed) > 0
+    for row, record in zip(result.windows, replayed, strict=True):
+        head = {name: record[name] for name in ("time", "state", "score", "reason")}
+        assert row == head | record["features"]
+
+
+def test_analyse_gives_what_replay_gives():
+    result = dolor.analyse(video="face.mp4", signals=["body.csv"])
+    given = ("--video", "face.mp4", "--signals", "body.csv")
+    assert_same_as_replay(result, *given)
+    (alert,), (replayed,) = result.alerts, records(*given, kind="alert")
+    assert alert.pop("id") and alert == {name: replayed[name] for name in alert}
+    frames = pd.DataFrame(result.frames)
+    assert list(frames.columns[:3]) == ["time", "found", "x_0"]
+    assert len(frames) == 54 * FRAMES_PER_S and frames.found.mean() > 0.95
+    assert frames.x_0.between(0, 320).mean() > 0.95 and frames.yaw.abs().max() < 30
+    assert frames.pspi[frames.time > 45].mean() > frames.pspi[frames.time < 30].mean() + 1
+
+
+def test_a_fast_video_has_a_row_for_every_frame_and_the_same_scores(tmp_path):
+    result = dolor.analyse("face.mp4", baseline="rest.png", fps=50)
+    assert_same_as_replay(result, "--video", "face.mp4", "--baseline", "rest.png", "--fps", 50)
+    assert len(result.frames) == 54 * FRAMES_PER_S
+    assert pd.DataFrame(result.frames).measured.mean() == pytest.approx(15 / 50, abs=0.01)
+
+
+@pytest.mark.parametrize("baseline", ["rest.mp4", "rest.png", "blip.mp4"])
+@pytest.mark.parametrize(
+    ("video", "state"),
+    [("clip.mp4", "pain_signs"), ("clip.png", "pain_signs"), ("blip.mp4", "no_signs")],
+)
+def test_a_baseline_gives_a_short_clip_or_a_still_a_score(video, baseline, state):
+    result = dolor.analyse(video, baseline=baseline)
+    assert result.windows[-1]["state"] == state and result.windows[-1]["score"] is not None
+    frame_counts = {"clip.mp4": 3 * FRAMES_PER_S, "clip.png": 1, "blip.mp4": 20}
+    assert len(result.frames) == frame_counts[video]
+    if baseline == "rest.png":
+        assert_same_as_replay(result, "--video", video, "--baseline", baseline)
+
+
+def test_signals_take_a_baseline_too():
+    assert all(row["score"] is None for row in dolor.analyse(signals="clip.csv").windows)
+    result = dolor.analyse(signals="clip.csv", baseline="rest.csv")
+    assert result.windows[-1]["score"] is not None and not result.frames
+
+
+def test_a_given_baseline_is_not_learned_over(tmp_path):
+    times_s = np.arange(120 * 8) / 8
+    eda = body_signals(times_s, np.full(len(times_s), 2.0))[0]
+    np.savetxt(tmp_path / "high.csv", np.c_[times_s, eda], "%.4f", ",", header="time,eda")
+    last = records("--signals", tmp_path / "high.csv", "--baseline", "rest.csv")[-1]
+    assert last["vitals"]["skin_conductance_us_change"] == pytest.approx(2, abs=0.3)
+
+
+def test_a_picture_with_no_face_is_no_baseline_and_has_empty_rows(tmp_path):
+    cv2.imwrite(str(tmp_path / "wall.png"), picture())
+    with pytest.raises(dolor.InputError, match=r"wall\.png: gives no baseline for face: no face"):
+        dolor.analyse("clip.mp4", baseline=tmp_path / "wall.png")
+    (row,) = dolor.analyse(tmp_path / "wall.png").frames
+    assert not row["found"] and np.isnan(row["pspi"]) and row["reason"] == "no face"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--video clip.mp4 --video face.mp4", "--video is given more than once"),
+        ("--video clip.mp4 --bundle a --bundle b", "--bundle is given more than once"),
+        ("--signals clip.csv --fps 30", "--fps"),
+        ("--video clip.mp4 --baseline rest.mp4 --baseline rest.png", "already comes from"),
+    ],
+)
+def test_no_option_is_dropped_in_silence(arguments, cause):
+    result = CliRunner().invoke(main, ["replay", *arguments.split()])
+    assert result.exit_code == 2 and cause in result.stderr
+
+
+def test_importing_dolor_loads_nothing_heavy():
+    script = "import sys, dolor; assert not {'numpy', 'cv2', 'msgspec'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_example_in_the_manual_runs(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "recordings.md").read_text("utf-8")
+    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec(example, {})
+    assert "pain_signs" in capsys.readouterr().out

@@ -1,0 +1,1 @@
+"""Folders of recordings to tables and reports."""
