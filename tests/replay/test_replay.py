@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+import dolor
 from dolor.cli import main
 from dolor.config import Config
 from dolor.core.bundle.codec import Bundle, Manifest, load_bundle
@@ -136,6 +137,17 @@ def test_a_saved_run_replays_to_the_same_assessments(table, bundle, tmp_path, fu
     writer.close()
     assert len(live) == SECONDS
     assert records("--recording", tmp_path, "--bundle", bundle) == live
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_a_simulated_recording_replays_as_simulated(table, bundle, tmp_path, full):
+    test_a_saved_run_replays_to_the_same_assessments(table, bundle, tmp_path, full)
+    described = tmp_path / "recording.json"
+    described.write_text(json.dumps(json.loads(described.read_text()) | {"simulated": True}))
+    assert all(a["simulated"] for a in records("--recording", tmp_path, "--bundle", bundle))
+    rows = dolor.analyse(tmp_path, bundle=bundle).windows
+    scores = [a["score"] for a in records("--recording", tmp_path, "--bundle", bundle)]
+    assert [row["score"] for row in rows] == scores
 
 
 def test_a_subscriber_gets_the_alert_and_its_answer_is_obeyed(bundle, broker, tmp_path):

@@ -1,6 +1,5 @@
 """`dolor replay`."""
 
-import dataclasses
 import logging
 import re
 import sys
@@ -21,7 +20,7 @@ from dolor.core.records import Frame, Sample, SignalBlock, Window
 from dolor.core.settings import BED_ID_PATTERN
 from dolor.device.bed import Bed
 from dolor.protocol.messages import AlertMessage, BedMessage, encode
-from dolor.replay.inputs import at_least_a_window, open_inputs, read_baselines
+from dolor.replay.inputs import Inputs, read_baselines
 from dolor.replay.readers import ReadOptions, kinds, stored
 from dolor.replay.summary import Summary, alert_line
 
@@ -69,14 +68,15 @@ def command(
         raise InputError(f"{state_dir}: keeps a baseline of its own; drop it or --baseline")
     if recording:
         stored.describe(recording)
-    # The readers leave unconverted the frames that the monitor would skip.
-    options = dataclasses.replace(read_options, max_frames_per_s=config.vision.max_frames_per_s)
-    source = open_inputs(recording or video, signals, options)
-    if annotate and not (video or (recording and stored.describe(recording).video)):
+    model = load_as_run(bundle) if bundle else None
+    settings = config if config_path or profile else None
+    baselines = read_baselines(baseline, read_options, model, settings)
+    inputs = Inputs(recording or video, signals, read_options, model, settings, baselines)
+    if annotate and (inputs.features or not (video or recording)):
         raise InputError(f"{annotate}: there is no video to draw on")
-    model = load_as_run(bundle)
-    baselines = read_baselines(baseline, model, config, options)
-    items = at_least_a_window(source) if baselines else source
+    own = inputs.settings  # a bed's recording may have brought them
+    bed_settings = replace(own.bed, id=config.bed.id)
+    config = replace(config, bed=bed_settings, vision=own.vision, alarms=own.alarms)
     summary = Summary()
     with ExitStack() as stack:
         annotator = None
@@ -84,9 +84,20 @@ def command(
             from dolor.replay.annotate import Annotator
 
             annotator = stack.enter_context(closing(Annotator(annotate, [video, *baseline])))
-        bed = Bed(config, model, state_dir, broker is not None, features, baselines=baselines)
+        bed = Bed(
+            config,
+            inputs.bundle,
+            state_dir,
+            connect=broker is not None,
+            features=features,
+            simulated=inputs.simulated,
+            baselines=baselines,
+            monitor=inputs.monitor() if inputs.features else None,
+        )
         stack.enter_context(bed)
-        write_line, advance_to = _open_terminal(stack, source.duration_s, as_json or features)
+        write_line, advance_to = _open_terminal(
+            stack, inputs.recording.duration_s, as_json or features
+        )
 
         def show(messages: list[BedMessage]) -> None:
             for message in messages:
@@ -99,6 +110,7 @@ def command(
                 elif isinstance(message, AlertMessage):
                     write_line(alert_line(message))
 
+        items = inputs.samples(bed.monitor)
         for item in _paced(items, speed) if speed else items:
             show(bed.push(item))
             if annotator and isinstance(item, Frame):
@@ -124,9 +136,11 @@ def _configure(
 
 
 def _paced(items: Iterable[Sample | Window], speed: float) -> Iterator[Sample | Window]:
-    started_s = time.monotonic()
+    started_s = None
     for item in items:
         due_s = item.start_s if isinstance(item, SignalBlock) else item.time_s
+        if started_s is None:  # a bed's later recordings begin hours into its run
+            started_s = time.monotonic() - max(0, due_s - 1) / speed
         while (wait_s := started_s + due_s / speed - time.monotonic()) > 0:
             time.sleep(min(wait_s, 1))
         yield item

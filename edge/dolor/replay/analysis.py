@@ -3,26 +3,22 @@
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dolor.config import load_config
 from dolor.core.alerts import Alarm
-from dolor.core.baseline import Baselines
-from dolor.core.bundle.codec import Bundle
 from dolor.core.bundle.layers import load_as_run
 from dolor.core.errors import InputError
 from dolor.core.features import FEATURE_NAMES, named_features
-from dolor.core.monitor import Monitor, Output
+from dolor.core.monitor import Output
 from dolor.core.pacing import FrameLimit
-from dolor.core.patient import Patient
-from dolor.core.records import SENSORS, Assessment, Frame, Sensor, Signal
-from dolor.core.settings import MonitorSettings
+from dolor.core.records import SENSORS, Assessment, Frame, Signal
 from dolor.core.vision.records import FaceView
 from dolor.core.vision.units import ACTION_UNIT_NAMES, action_units
-from dolor.replay.inputs import Repeat, at_least_a_window, open_inputs, read_baselines
-from dolor.replay.readers import ReadOptions, kinds
+from dolor.replay.inputs import Inputs, Repeat, read_baselines
+from dolor.replay.readers import ReadOptions
 
 File = str | os.PathLike[str]
 Row = dict[str, Any]
@@ -103,12 +99,15 @@ def analyse(
     options = ReadOptions(
         rate, time_unit, dict(columns or {}), dict(units or {}), signals_start, fps
     )
-    settings = load_config(Path(config) if config else None)
-    model = load_as_run(Path(bundle) if bundle else None)
-    baselines = read_baselines(_paths(baseline), model, settings, options)
-    run = Run(Path(video) if video else None, _paths(signals), options)
+    settings = load_config(Path(config)) if config else None
+    model = load_as_run(Path(bundle)) if bundle else None
+    baselines = read_baselines(_paths(baseline), options, model, settings)
+    pictures = Path(video) if video else None
+    run = Run(
+        Inputs(pictures, _paths(signals), options, model, settings, baselines, every_frame=True)
+    )
     analysis = Analysis()
-    for result in run.results(model, settings, baselines):
+    for result in run:
         if isinstance(result, FrameResult):
             analysis.frames.append(dict(zip(FRAME_COLUMNS, result.cells(), strict=True)))
         elif isinstance(result, Assessment):
@@ -121,22 +120,19 @@ def analyse(
 class Run:
     """One recording's results as a stream, for those too long to hold."""
 
-    def __init__(self, video: Path | None, signals: Sequence[Path], options: ReadOptions) -> None:
-        self._is_still = video is not None and video.suffix.lower() in kinds.IMAGE_SUFFIXES
-        self.recording = open_inputs(video, signals, replace(options, max_frames_per_s=math.inf))
-        sensors: list[Sensor] = [s for s in SENSORS if s in self.recording.sensors]
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs = inputs
+        sensors = (sensor for sensor in SENSORS if sensor in inputs.recording.sensors)
         names = (name for sensor in sensors for name in FEATURE_NAMES[sensor])
         self.window_columns = ("time", "state", "score", "reason", *names)
         self._empty_row = dict.fromkeys(self.window_columns)
         self._time_s = 0.0
 
-    def results(
-        self, bundle: Bundle, settings: MonitorSettings, baselines: Baselines | None
-    ) -> Iterator[FrameResult | Output]:
-        monitor = Monitor(bundle, settings, Patient(baselines=baselines))
-        limit = FrameLimit(settings.vision.max_frames_per_s)
+    def __iter__(self) -> Iterator[FrameResult | Output]:
+        inputs, monitor = self._inputs, self._inputs.monitor()
+        limit = FrameLimit(inputs.settings.vision.max_frames_per_s)  # as the monitor's own
         latest = FrameResult(0.0, False, _NO_FACE, False, None)
-        for sample in at_least_a_window(self.recording) if baselines else self.recording:
+        for sample in inputs.samples(monitor):
             for output in monitor.push(sample):
                 if isinstance(output, Assessment):
                     self._time_s = output.time_s
@@ -148,9 +144,9 @@ class Run:
                     latest = FrameResult(sample.time_s, bool(view), _face(view), True, reason)
                 else:
                     latest = latest._replace(time_s=sample.time_s, measured=False)
-                if not self._is_still:
+                if not inputs.is_still:
                     yield latest
-        if self._is_still:  # by now every rotation has been searched
+        if inputs.is_still:  # by now every rotation has been searched
             yield latest._replace(time_s=0.0, measured=True)
 
     def window_row(self, assessment: Assessment) -> Row:

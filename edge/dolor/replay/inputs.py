@@ -3,19 +3,21 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 from dolor.core.baseline import Baselines, baselines_of
-from dolor.core.bundle.codec import Bundle
+from dolor.core.bundle.codec import Bundle, load_bundle
 from dolor.core.errors import InputError
 from dolor.core.monitor import Monitor
+from dolor.core.patient import Patient
 from dolor.core.records import SIGNALS, WINDOW_S, Assessment, Frame, Sample, Sensor, Tick, Window
 from dolor.core.settings import MonitorSettings
-from dolor.replay.readers import ReadOptions, Recording, kinds, open_recording, read_windows, stored
+from dolor.replay.readers import ReadOptions, Recording, kinds, open_recording, stored
 from dolor.replay.readers.track import log
+from dolor.replay.rerun import bundle_for, monitor_for
 
 FIRST_WINDOW_S = float(math.ceil(WINDOW_S))
 _NEARLY_WHOLE_S = WINDOW_S - 0.25  # such a clip fills the first window without being repeated
@@ -25,20 +27,66 @@ class Repeat(Frame):
     """A short clip's frame, shown again."""
 
 
-def open_inputs(video: Path | None, signals: Sequence[Path], options: ReadOptions) -> Recording:
-    """As `open_recording`, and `video` may also be a folder of stored features."""
-    if video and not signals and stored.is_stored(video) and not stored.describe(video).video:
-        windows: Any = partial(read_windows, video)  # a monitor takes them as it takes samples
-        return Recording(windows, stored.read_duration_s(video))
-    return open_recording(video, signals, options)
+class Inputs:
+    """A recording, and the model, settings and baselines that it is to be scored with.
+
+    `video` may be a folder that a bed recorded. If that holds features only, it brings the bed's
+    state, commands and, unless others are given, its settings and a model that fits.
+    """
+
+    def __init__(
+        self,
+        video: Path | None,
+        signals: Sequence[Path],
+        options: ReadOptions,
+        bundle: Bundle | None = None,
+        settings: MonitorSettings | None = None,
+        baselines: Baselines | None = None,
+        every_frame: bool = False,
+    ) -> None:
+        kept = stored.describe(video) if video and stored.is_stored(video) else None
+        self.simulated = bool(kept and kept.simulated)
+        self.is_still = video is not None and video.suffix.lower() in kinds.IMAGE_SUFFIXES
+        self.baselines = baselines
+        self.features = video if kept and not (kept.video or signals) else None
+        self.settings = settings or (kept.settings if kept else MonitorSettings())
+        if self.features:
+            self.bundle = bundle_for(
+                self.features, bundle or (load_bundle() if baselines else None)
+            )
+            self.recording = Recording(lambda: iter(()), stored.read_duration_s(self.features))
+        else:
+            self.bundle = bundle or load_bundle()
+            # Unless every frame is wanted, those that the monitor would skip stay unconverted.
+            most = math.inf if every_frame else self.settings.vision.max_frames_per_s
+            self.recording = open_recording(video, signals, replace(options, max_frames_per_s=most))
+
+    def monitor(self) -> Monitor:
+        if self.features and not self.baselines:
+            return monitor_for(self.features, self.bundle, self.settings)
+        return Monitor(self.bundle, self.settings, Patient(baselines=deepcopy(self.baselines)))
+
+    def samples(self, monitor: Monitor, fill: bool = False) -> Iterator[Sample | Window]:
+        """Yield what to push. With `fill`, or baselines, a short clip still gets one window."""
+        if not self.features:
+            yield from (
+                _at_least_a_window(self.recording) if fill or self.baselines else self.recording
+            )
+            return
+        for item in stored.read_run(self.features):
+            if isinstance(item, Window):
+                yield item
+            else:
+                with suppress(InputError):  # under another model it may not apply
+                    monitor.obey(item)
 
 
-def at_least_a_window(recording: Recording) -> Iterator[Sample | Window]:
+def _at_least_a_window(recording: Recording) -> Iterator[Sample]:
     """Go on to the first whole window, showing a short clip's pictures again as needed."""
     length_s = 0.0
     for sample in recording:
         yield sample
-        if isinstance(sample, Tick | Window):
+        if isinstance(sample, Tick):
             length_s = sample.time_s
     if not 0 < length_s < FIRST_WINDOW_S:
         return
@@ -51,7 +99,10 @@ def at_least_a_window(recording: Recording) -> Iterator[Sample | Window]:
 
 
 def read_baselines(
-    paths: Sequence[Path], bundle: Bundle, settings: MonitorSettings, options: ReadOptions
+    paths: Sequence[Path],
+    options: ReadOptions,
+    bundle: Bundle | None,
+    settings: MonitorSettings | None,
 ) -> Baselines | None:
     """Measure the person at rest, in at most one video or still and any signal files."""
     if not paths:
@@ -60,15 +111,13 @@ def read_baselines(
     if len(pictures) > 1:
         raise InputError(f"{pictures[1]}: the face's baseline already comes from {pictures[0]}")
     signals = [path for path in paths if path not in pictures]
-    options = replace(
-        options, signals_start_s=0.0, max_frames_per_s=settings.vision.max_frames_per_s
-    )
-    recording = open_inputs(pictures[0] if pictures else None, signals, options)
-    monitor = Monitor(bundle, settings, learns=False)
+    video, options = next(iter(pictures), None), replace(options, signals_start_s=0.0)
+    inputs = Inputs(video, signals, options, bundle or load_bundle(), settings)
+    monitor = inputs.monitor()
     statuses: dict[Sensor, Counter[str]] = {}
 
     def windows() -> Iterator[Window]:
-        for sample in at_least_a_window(recording):
+        for sample in inputs.samples(monitor, fill=True):
             for output in monitor.push(sample):
                 if isinstance(output, Assessment) and output.window and output.time_s > WINDOW_S:
                     for sensor, status in output.sensors.items():

@@ -40,8 +40,8 @@ def command(
 
     Folders are searched. Files of one name, such as a.mp4 and a.csv, are one recording.
     """
-    settings = load_config(config_path)
-    baselines = read_baselines(baseline, load_as_run(bundle), settings, read_options)
+    settings = load_config(config_path) if config_path else None
+    baselines = read_baselines(baseline, read_options, load_as_run(bundle), settings)
     found = find_recordings(inputs, read_options)
     with reading(out):
         out.mkdir(parents=True, exist_ok=True)

@@ -9,9 +9,8 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MultipleLocator
 
-from dolor.core.bundle.codec import Bundle
-from dolor.core.profiles import ProfileName
 from dolor.core.vision.units import STRONGEST
+from dolor.replay.inputs import Inputs
 from dolor.replay.summary import FULL_SCALE, STATE_NAMES, UNIT_LABELS, clock
 from dolor_tools.extract.overview import MAX_ALERTS, Overview
 from dolor_tools.extract.search import Found
@@ -25,9 +24,8 @@ _VITALS = {
 }
 
 
-def render(
-    found: Found, overview: Overview, bundle: Bundle, profile: ProfileName, has_baseline: bool
-) -> str:
+def render(found: Found, inputs: Inputs, overview: Overview) -> str:
+    bundle, profile = inputs.bundle, inputs.settings.bed.profile
     template = files(__package__).joinpath("report.html").read_text("utf-8")
     return jinja2.Template(template, autoescape=True).render(
         name=found.name.name,
@@ -35,7 +33,8 @@ def render(
         model=bundle.label,
         profile=profile,
         study=bundle.manifest.validated_by.get(profile),
-        has_baseline=has_baseline,
+        has_baseline=bool(inputs.baselines),
+        simulated=inputs.simulated,
         overview=overview,
         is_cut=len(overview.alerts) == MAX_ALERTS,
         state_names=STATE_NAMES,

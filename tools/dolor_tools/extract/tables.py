@@ -1,6 +1,5 @@
 """One recording's tables, written a row at a time."""
 
-import copy
 import csv
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,6 +15,7 @@ from dolor.core.errors import InputError
 from dolor.core.records import Assessment
 from dolor.core.settings import MonitorSettings
 from dolor.replay.analysis import ALERT_COLUMNS, FACE_COLUMNS, FRAME_COLUMNS, FrameResult, Run
+from dolor.replay.inputs import Inputs
 from dolor.replay.readers import ReadOptions
 from dolor.replay.readers.track import reading
 from dolor_tools.extract.overview import Overview
@@ -28,7 +28,7 @@ _FACE_CELLS = ",".join(["%.2f"] * len(FACE_COLUMNS))
 class Extractor:
     out: Path
     bundle: Path | None
-    settings: MonitorSettings
+    settings: MonitorSettings | None
     baselines: Baselines | None
     options: ReadOptions
     report: bool
@@ -44,19 +44,21 @@ class Extractor:
         return None
 
     def _write(self, found: Found, stack: ExitStack) -> None:
-        run, bundle = Run(found.video, found.signals, self.options), load_as_run(self.bundle)
-        stem = self.out / found.name
+        bundle = load_as_run(self.bundle) if self.bundle else None
+        given = self.options, bundle, self.settings, self.baselines
+        inputs = Inputs(found.video, found.signals, *given, every_frame=True)
+        run, stem = Run(inputs), self.out / found.name
         frames, windows, alerts = (stack.enter_context(_whole(stem, e)) for e in TABLE_ENDINGS)
         window_rows, alert_rows = (csv.writer(f, lineterminator="\n") for f in (windows, alerts))
         frames.write(",".join(FRAME_COLUMNS) + "\n")
         window_rows.writerow(run.window_columns)
         alert_rows.writerow(ALERT_COLUMNS)
-        length_s = int(run.recording.duration_s or 0) or None
+        length_s = int(inputs.recording.duration_s or 0) or None
         hidden = None if self.shows_seconds else True
         bar = stack.enter_context(tqdm(total=length_s, unit="s", leave=False, disable=hidden))
         overview = Overview() if self.report else None
         face, face_cells = None, ""
-        for result in run.results(bundle, self.settings, copy.deepcopy(self.baselines)):
+        for result in run:
             if isinstance(result, FrameResult):
                 if result.face != face:  # writing numbers costs as much as following a still face
                     face, face_cells = result.face, (_FACE_CELLS % result.face).replace("nan", "")
@@ -74,8 +76,7 @@ class Extractor:
         if overview:
             from dolor_tools.extract.report import render  # Matplotlib takes half a second
 
-            page = render(found, overview, bundle, self.settings.bed.profile, bool(self.baselines))
-            stack.enter_context(_whole(stem, ".html")).write(page)
+            stack.enter_context(_whole(stem, ".html")).write(render(found, inputs, overview))
 
 
 @contextmanager
