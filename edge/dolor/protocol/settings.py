@@ -20,19 +20,24 @@ class Address(NamedTuple):
 
 
 class MqttSettings(Settings, frozen=True):
-    broker: str = "mqtt://127.0.0.1:1883"
-    protocol: Literal["5", "3.1.1"] = "5"
-    username: str | None = None
-    password_file: FilePath | None = None
-    ca_file: FilePath | None = None  # None: the system's authorities
-    cert_file: FilePath | None = None
-    key_file: FilePath | None = None
-    allow_plaintext: bool = False
-    # "broker" is for sites whose subscribers send no receipts.
-    receipts: Literal["receiver", "broker"] = "receiver"
-    receipt_timeout_s: Annotated[float, Meta(ge=0.1, le=600)] = 30
-    outbox_limit: Annotated[int, Meta(ge=10, le=10_000)] = 1000
-    home_assistant: bool = False
+    broker: Annotated[str, Meta(description="`mqtts://HOST:PORT`")] = "mqtt://127.0.0.1:1883"
+    protocol: Annotated[Literal["5", "3.1.1"], Meta(description="MQTT's version")] = "5"
+    username: Annotated[str, Meta(description="For a broker that uses passwords")] | None = None
+    password_file: Annotated[FilePath, Meta(description="Holds that password")] | None = None
+    ca_file: (
+        Annotated[FilePath, Meta(description="In place of the system's authorities")] | None
+    ) = None
+    cert_file: Annotated[FilePath, Meta(description="This client's certificate")] | None = None
+    key_file: Annotated[FilePath, Meta(description="Its key")] | None = None
+    allow_plaintext: Annotated[bool, Meta(description="Allows `mqtt://` beyond loopback")] = False
+    receipts: Annotated[
+        Literal["receiver", "broker"], Meta(description="Whose word ends the resending")
+    ] = "receiver"
+    receipt_timeout_s: Annotated[
+        float, Meta(ge=0.1, le=600, description="An event is sent three times in it")
+    ] = 30
+    outbox_limit: Annotated[int, Meta(ge=10, le=10_000, description="Events that may wait")] = 1000
+    home_assistant: Annotated[bool, Meta(description="Announce the bed to it")] = False
 
     def __post_init__(self) -> None:
         host, _, tls = self.address
