@@ -1,6 +1,7 @@
 """The ward's own TOML file."""
 
 import ipaddress
+import socket
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from dolor.core.errors import InputError
 from dolor.core.settings import BED_ID_PATTERN, FilePath, Settings
 from dolor.files import load_toml
 from dolor.protocol.settings import MqttSettings
+from dolor_ward.outbound.settings import FhirSettings, HeartbeatSettings, Hl7Settings, Tiers
 from dolor_ward.scales import SCALES, check_total
 
 MAX_BEDS = 2000
@@ -35,6 +37,7 @@ class ServerSettings(Settings, frozen=True):
     cert_file: FilePath | None = None
     key_file: FilePath | None = None
     metrics_from: tuple[str, ...] = ("127.0.0.0/8", "::1")  # addresses or networks
+    public_url: Annotated[str, Meta(pattern=r"^https?://\S{1,200}\Z")] | None = None
 
     def __post_init__(self) -> None:
         for network in self.metrics_from:
@@ -52,6 +55,13 @@ class ServerSettings(Settings, frozen=True):
         host = f"[{self.host}]" if ":" in self.host else self.host
         return f"{'https' if self.cert_file else 'http'}://{host}:{self.port}"
 
+    @property
+    def link(self) -> str:
+        """The ward's address as a phone should ask for it."""
+        if self.public_url is None and ipaddress.ip_address(self.host).is_unspecified:
+            return f"https://{socket.gethostname()}:{self.port}"
+        return (self.public_url or self.url).rstrip("/")
+
 
 class WardConfig(Settings, frozen=True):
     ward: WardSettings = field(default_factory=WardSettings)
@@ -60,8 +70,15 @@ class WardConfig(Settings, frozen=True):
     # Ids and the names to show. With none listed, the ward shows every bed that it hears.
     beds: Annotated[dict[BedId, Name], Meta(max_length=MAX_BEDS)] = field(default_factory=dict)
     triggers: dict[str, int] = field(default_factory=dict)
+    notify: Tiers = ()
+    heartbeat: HeartbeatSettings | None = None
+    hl7: Hl7Settings | None = None
+    fhir: FhirSettings | None = None
 
     def __post_init__(self) -> None:
+        for bed in (bed for tier in self.notify for bed in tier.beds):
+            if self.beds and bed not in self.beds:
+                raise ValueError(f"[[notify]]: {bed} is not in [beds]")
         if len(set(self.beds.values())) < len(self.beds):
             raise ValueError("[beds]: two beds have one name, so a nurse could go to the wrong one")
         for scale, total in self.triggers.items():

@@ -17,6 +17,8 @@ from dolor.core.errors import InputError
 from dolor_ward.accounts import Accounts
 from dolor_ward.clocks import now
 from dolor_ward.outages import Outages
+from dolor_ward.outbound import pages as outbound_pages
+from dolor_ward.outbound.service import Outbound
 from dolor_ward.station import Station
 from dolor_ward.storage.backups import Backups
 from dolor_ward.web import actions, audit, entries, faces, health, outages, pages, people
@@ -55,6 +57,7 @@ def make_app(station: Station) -> Starlette:
             Route("/beds/{bed}/remove", signed_in("admin", actions.remove), methods=post),
             Route("/users", signed_in("admin", people.users)),
             Route("/users", signed_in("admin", people.change_user), methods=post),
+            *outbound_pages.ROUTES,
         ],
         middleware=[Middleware(Guard, tls=station.config.server.cert_file is not None)],
         exception_handlers={InputError: _refuse, sqlite3.Error: _report_storage_failure},
@@ -63,6 +66,7 @@ def make_app(station: Station) -> Starlette:
     app.state.station = station
     app.state.accounts = Accounts(station.database)
     app.state.outages = Outages(station, now())
+    app.state.outbound = Outbound(station, app.state.outages)
     app.state.backups = Backups(station.database, station.config.ward)
     return app
 
@@ -70,7 +74,7 @@ def make_app(station: Station) -> Starlette:
 @asynccontextmanager
 async def _lifespan(app: Starlette) -> AsyncIterator[None]:
     app.state.live = Live(app.state)
-    with app.state.station, app.state.backups:
+    with app.state.station, app.state.outbound, app.state.backups:
         drawing = asyncio.create_task(app.state.live.run())
         yield
         drawing.cancel()

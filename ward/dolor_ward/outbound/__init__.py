@@ -1,0 +1,1 @@
+"""What leaves the ward: notifications, the heartbeat, HL7 v2 and FHIR."""
