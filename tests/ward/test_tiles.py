@@ -148,7 +148,7 @@ def test_an_answered_episode_keeps_its_place_when_the_face_is_hidden():
     for after_s in (1, 30):
         tile = bed.show(after_s, **NO_FACE)
         assert (tile.rank, tile.detail) == (seen.rank, "Acknowledged by Kim. Assess with CPOT.")
-        assert tile.flags == ["Now: cannot assess (no face)"]
+        assert tile.flags == ["Cannot assess: no face"]
 
 
 def test_care_mode_and_its_countdown_show_whatever_else_does():
@@ -175,7 +175,8 @@ def test_an_alarm_answered_after_its_signs_have_stopped_still_asks_for_a_score()
     bed.alarm()
     bed.answer(active=False)
     tile = bed.alarm("cleared", active=False, acknowledged=True)
-    assert (tile.place, tile.detail) == ("watch", "Acknowledged by Kim. Assess with CPOT.")
+    assert (tile.place, tile.headline) == ("watch", "Assess now")
+    assert tile.detail.endswith("Acknowledged by Kim. Assess with CPOT.")
     assert bed.score().headline == "No signs"
 
 

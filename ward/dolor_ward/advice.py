@@ -20,8 +20,8 @@ ADVICE: dict[str, str] = {
     Fault.BLURRED: "The picture is blurred. Wipe the lens.",
     Fault.TURNED_AWAY: "The face is turned away. Move the camera to face it.",
     Fault.TOO_FEW_FRAMES: "The camera is too slow. Add light, or call support.",
-    Fault.SEVERAL_FACES: "Several faces in view. Open this bed, and choose the patient's.",
-    Fault.NOT_THE_PATIENT: "This may be someone else. Open this bed, and choose the face.",
+    Fault.SEVERAL_FACES: "Unsure which face is the patient's. Open this bed to choose.",
+    Fault.NOT_THE_PATIENT: "This may be someone else. Check, then choose the face or Admit.",
     Fault.CAMERA_SILENT: "Nothing from the camera. Check its cable.",
     Fault.FROZEN: "The picture is frozen. Switch the monitor off and on.",
     Fault.SENSOR_SILENT: "Nothing from the {sensor} sensor. Check its cable.",
@@ -37,12 +37,13 @@ ADVICE: dict[str, str] = {
     Fault.CANNOT_ALERT: f"These sensors cannot raise a pain alarm. {_OWN_ROUNDS}",
     Fault.NO_MODEL: f"No model suits this patient and these sensors. {_OWN_ROUNDS}",
     Fault.SUSPECT_BASELINE: "The baseline looks like pain. Assess, then confirm or reset it.",
-    "silent study": f"In a silent study the result is hidden. {_OWN_ROUNDS}",
+    Fault.SILENT_STUDY: f"In a silent study the result is hidden. {_OWN_ROUNDS}",
 }
 # Technical alarms that are not about the sensors, by their `cause`.
 _ADVICE_BY_CAUSE = {
     "baseline": ADVICE[Fault.SUSPECT_BASELINE],
     "delivery": "This bed's alarms are held up. Check the patient, then its network cable.",
+    "recording": "The study's recording has stopped. Tell the study's lead.",
     "storage": "The monitor cannot save its alarms. Call support.",
 }
 

@@ -114,8 +114,8 @@ def _hidden(verdict: Verdict, monitor: Verdict, seen: AssessmentMessage | None) 
         return []
     is_pain_alarm = verdict.tone in ("medium", "low")
     if monitor.tone == "unsure" and verdict.tone != "technical":
-        cause = f" ({seen.reason[:40]})" if seen and seen.reason and not seen.silent else ""
-        return [f"Now: {monitor.headline.lower()}{cause}"]
+        cause = f": {seen.reason[:40]}" if seen and seen.reason and not seen.silent else ""
+        return [monitor.headline + cause]
     if monitor.tone == "watch" and verdict.tone == "technical":
         return ["Now: signs of pain" if seen and seen.state == "pain_signs" else monitor.headline]
     if seen is None or (monitor.tone == "quiet" and is_pain_alarm):

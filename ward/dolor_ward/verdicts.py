@@ -15,7 +15,7 @@ from dolor_ward.clocks import Now
 from dolor_ward.outages import Outage, is_empty
 from dolor_ward.rows import Alert
 from dolor_ward.settings import WardSettings
-from dolor_ward.words import clock, countdown, when
+from dolor_ward.words import countdown, when
 
 
 class Verdict(NamedTuple):
@@ -63,8 +63,8 @@ def task_verdict(
             return Verdict("watch", "signs", headline, assess)
         return Verdict("watch", "signs", headline, f"{_answer(episode)} {assess if alarm else ''}")
     if alarm and now.wall - (alarm.answered or 0) < 60 * settings.reassess_after_min:
-        headline = f"Assess: alarm at {clock(alarm.raised)}"
-        return Verdict("watch", "signs", headline, f"{_answer(alarm)} {assess}")
+        detail = f"Alarm at {when(alarm.raised)}. {_answer(alarm)} {assess}"
+        return Verdict("watch", "signs", "Assess now", detail)
     entry, due = bed.to_reassess, reassessment_time(bed, settings)
     if entry and due and now.wall >= due:
         return Verdict("watch", "timer", "Reassess now", f"{entry.title} at {when(entry.time)}.")

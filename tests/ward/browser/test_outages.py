@@ -10,12 +10,15 @@ from tests.support.puppets import numbered
 LOW_HZ, TECHNICAL_HZ = 523, 440
 
 
-def chimes_over(page, updates):
-    """Count the chimes while this many updates come, seven seconds apart by the page's clock."""
-    page.evaluate("() => { chimes.length = 0; window.hurry = true }")
-    until = page.evaluate("performance.now()") + 8000 * updates
+def wait_for_a_repeat(page):
+    page.evaluate("window.hurry = true")
+    page.wait_for_function(f"() => chimes.filter((hz) => hz === {TECHNICAL_HZ}).length > 1")
+
+
+def stays_quiet(page):
+    until = page.evaluate("(chimes.length = 0, performance.now() + 25000)")
     page.wait_for_function("until => performance.now() > until", arg=until)
-    return page.evaluate("(window.hurry = false, chimes.length)")
+    return page.evaluate("chimes") == []
 
 
 def test_a_dead_bed_rings_on_every_screen_until_answered_and_again_if_it_dies_again(
@@ -25,10 +28,10 @@ def test_a_dead_bed_rings_on_every_screen_until_answered_and_again_if_it_dies_ag
     listen(wall)
     puppets.unplug("bed2")
     expect(wall.locator("#calling li")).to_have_text("Bed 2: Not monitored")
-    assert chimes_over(wall, 4) >= 2
+    wait_for_a_repeat(wall)
     tap_acknowledge(phone, "bed2", "outage")
     expect(tile(wall, "bed2")).to_contain_text("Acknowledged by nurse")
-    assert chimes_over(wall, 3) == 0
+    assert stays_quiet(wall)
     puppets.show("bed2")
     puppets.unplug("bed2")
     wall.wait_for_function(f"() => chimes.includes({TECHNICAL_HZ})")
@@ -43,10 +46,10 @@ def test_a_lost_link_rings_until_answered_and_its_banner_stays(broker, puppets, 
     banner = page.locator("#problems")
     expect(banner).to_contain_text("NO LINK TO THE BEDS")
     expect(page.locator("#calling")).to_be_hidden()
-    assert chimes_over(page, 4) >= 2
+    wait_for_a_repeat(page)
     banner.get_by_role("button").click()
     expect(banner.get_by_role("button")).to_be_hidden()
-    assert chimes_over(page, 3) == 0
+    assert stays_quiet(page)
     expect(banner).to_contain_text("NO LINK TO THE BEDS")
     broker.start()
     expect(banner).to_be_empty()

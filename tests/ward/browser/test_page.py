@@ -35,7 +35,7 @@ def test_an_alarm_appears_and_sounds_and_one_tap_answers_it_everywhere(start_bed
     assert (alarm.acknowledged, alarm.by) == (True, "nurse")
     agent.face = "calm"
     wait_until(lambda: not agent.bed.alarms)
-    expect(headline(wall, "bed2")).to_contain_text("Assess: alarm at")
+    expect(headline(wall, "bed2")).to_contain_text("Assess now")
 
 
 def test_the_device_service_is_answered_from_the_page(tmp_path, broker, open_page):

@@ -62,10 +62,8 @@ export function noteMoves() {
 }
 
 function holdStill() {
-  if (hold === null) {
-    const sizes = [...list.children].map((element) => [element, element.getBoundingClientRect().height]);
-    for (const [element, height] of sizes) element.style.minHeight = `${height}px`;
-  }
+  // A row may still grow, for a new alarm, but none shrinks.
+  list.style.gridTemplateRows = getComputedStyle(list).gridTemplateRows.replace(/\S+px/g, "minmax($&, auto)");
   clearTimeout(hold);
   hold = setTimeout(letGo, HOLD_MS);
 }
@@ -73,10 +71,8 @@ function holdStill() {
 function letGo() {
   clearTimeout(hold);
   hold = null;
-  for (const tile of tiles.values()) {
-    tile.element.style.minHeight = "";
-    tile.showAlarms(false);
-  }
+  list.style.gridTemplateRows = "";
+  for (const tile of tiles.values()) tile.showAlarms(false);
   sort();
   noteMoves();
 }

@@ -25,14 +25,7 @@ REFRESH_S = 1.0
 MIN_INTERVAL_S = 0.05  # so that a burst of alerts goes out as one update
 MAX_CALLING = 12  # beds named in the strip, which is one line
 _FIELDS = tuple(name for name in Tile.__struct_fields__ if name != "sounds")
-_SUMMARY_WORDS = {
-    "medium": "Pain alarm, overdue",
-    "low": "Pain alarm",
-    "technical": "Technical",
-    "silent": "Not monitored",
-    "watch": "To assess",
-    "unsure": "Not assessed",
-}
+_SUMMARY_WORDS = {"watch": "To assess", "silent": "Not monitored", "unsure": "Not assessed"}
 
 
 class Live:
@@ -119,8 +112,11 @@ class Live:
             return failed_tile(bed)
 
     def _summary(self) -> list[tuple[str, str]]:
-        """Count by place in the order, which a passing grimace does not change."""
-        counts = Counter("silent" if t.tone == "off" else t.place for t in self.tiles.values())
+        """Count by place, which a passing grimace does not change. The strip counts alarms."""
+        counts = Counter(
+            "silent" if tile.tone in ("silent", "off") else tile.place
+            for tile in self.tiles.values()
+        )
         parts = [(place, f"{words}: {counts[place]}") for place, words in _SUMMARY_WORDS.items()]
         return [("", f"Beds: {len(self.tiles)}"), *(part for part in parts if counts[part[0]])]
 
