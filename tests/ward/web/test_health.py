@@ -53,10 +53,10 @@ def test_the_health_check_fails_while_alarms_cannot_arrive_or_be_stored(ward, br
 def test_metrics_count_beds_and_alarms_name_none_and_go_to_listed_addresses_only(ward, puppets):
     client = ward.client(None)
     puppets.show("bed1", "bed2")
-    puppets.ring("bed2", age_s=100)
+    puppets.ring("bed2")
     wait_until(lambda: metrics(client)["dolor_ward_unanswered_alarms", "pain"] == 1)
     wait_until(lambda: metrics(client)["dolor_ward_beds", "quiet"] == 1)
-    assert metrics(client)["dolor_ward_longest_wait_seconds",] >= 99
+    wait_until(lambda: 0.5 < metrics(client)["dolor_ward_longest_wait_seconds",] < 600)
     assert "bed2" not in client.get("/metrics").text
     force_setattr(ward.config.server, "metrics_from", ("192.0.2.0/24",))
     assert client.get("/metrics").status_code == 403
