@@ -35,7 +35,7 @@ def scene(video: Path | None, signals: tuple[Path, ...]) -> Iterator[Sample]:
         yield from _in_millivolts(blocks) if signal == "emg" else blocks
     for sample in open_recording(video, []) if video else ():
         if isinstance(sample, Frame):
-            yield Frame(sample.time_s, _as_qvga(sample.luma))
+            yield Frame(sample.time_s, as_qvga(sample.luma))
     for sample in SimulatedPatient().samples(SIMULATED_S):
         if sample.signal not in recorded if isinstance(sample, SignalBlock) else not video:
             yield sample
@@ -48,7 +48,7 @@ def _in_millivolts(blocks: list[SignalBlock]) -> list[SignalBlock]:
     return [replace(blocks[0], values=centred * (EMG_PEAK_MV / abs(centred).max()))]
 
 
-def _as_qvga(luma: Image) -> Image:
+def as_qvga(luma: Image) -> Image:
     scale = min(240 / luma.shape[0], 320 / luma.shape[1])
     small = cv2.resize(luma, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     return np.pad(small, ((0, 240 - small.shape[0]), (0, 320 - small.shape[1])), mode="edge")

@@ -1,6 +1,7 @@
 """An amplifier's stamped samples as evenly spaced blocks, with their values untouched."""
 
 import math
+from collections import deque
 
 import numpy as np
 
@@ -8,9 +9,11 @@ from dolor.core.records import Floats, Signal, SignalBlock
 
 PROOF_S = 0.5  # stamps that stay late for this long were not just held up: samples are missing
 STEADY_S = 0.02  # an error that is left alone
-SLEW_PER_S = 0.5  # the share of a greater error that is made up in a second
-MAX_SLEW = 0.05
-MAX_LEAD_S = 1.0
+SLEW_PER_S = 0.3  # the share of a greater error that is made up in a second
+MAX_SLEW = 0.1
+ERROR_MEMORY_S = 2.0
+MAX_ERROR_S = 1.0
+MIN_GAP_S = 0.005
 JITTER_HALF_LIFE_S = 30.0
 
 
@@ -28,6 +31,7 @@ class StreamGrid:
         self._held: Floats = np.empty((0, 2))
         self._resume_s = -math.inf
         self._error_s: float | None = None  # of the count against the stamps; None between runs
+        self._recent: deque[tuple[float, float]] = deque()  # time_s, error_s
         self._jitter_s = 0.0
 
     def push(self, stamped: Floats) -> list[SignalBlock]:
@@ -41,13 +45,14 @@ class StreamGrid:
                 self._begin_run(float(earliest_s[0]))
                 self._error_s = float(earliest_s[0]) - self.complete_s
             errors_s = earliest_s - self.complete_s
-            if errors_s[0] < -MAX_LEAD_S:  # faster than it says, or its clock went back
-                self._resume_s, self._error_s = self.complete_s + MAX_LEAD_S, None
+            if not -MAX_ERROR_S < min(self._error_s, errors_s[0]) < MAX_ERROR_S:
+                # It does not keep the rate that it states, or its clock went back. Leave a gap.
+                self._resume_s, self._error_s = self.complete_s + MAX_ERROR_S, None
                 rows = rows[:0]
                 break
             jitter_s = max(self._jitter_s, float((starts_s - earliest_s).max()))
             steps_s = np.diff(errors_s, prepend=self._error_s)
-            jumps = np.flatnonzero(steps_s > 2 * jitter_s + max(0.75 / self._rate_hz, 0.005))
+            jumps = np.flatnonzero(steps_s > 2 * jitter_s + max(0.75 / self._rate_hz, MIN_GAP_S))
             count = int(jumps[0]) if len(jumps) else len(rows)
             self._jitter_s = jitter_s * 0.5 ** (count / self._rate_hz / JITTER_HALF_LIFE_S)
             if count:
@@ -64,10 +69,15 @@ class StreamGrid:
         if self.complete_s > -math.inf:
             self.missing_s += max(start_s - self.complete_s, 0)
         self.complete_s = max(start_s, self.complete_s)
+        self._recent.clear()
 
     def _block(self, values: Floats, error_s: float) -> SignalBlock:
         length_s = len(values) / self._rate_hz
-        excess_s = error_s - min(max(error_s, -STEADY_S), STEADY_S)
+        self._recent.append((self.complete_s, error_s))
+        while self._recent[0][0] < self.complete_s - ERROR_MEMORY_S:
+            self._recent.popleft()
+        least_s = min(error_s for _, error_s in self._recent)
+        excess_s = least_s - min(max(least_s, -STEADY_S), STEADY_S)
         stretch = min(max(SLEW_PER_S * excess_s, -MAX_SLEW), MAX_SLEW)
         block = SignalBlock(self._signal, self.complete_s, self._rate_hz / (1 + stretch), values)
         self.complete_s, self._error_s = block.end_s, error_s - stretch * length_s
