@@ -179,7 +179,9 @@ class SensorSettings(Settings, frozen=True):
         Meta(description="The source"),
     ] = "ads1115"
     i2c_bus: Annotated[Number | FilePath, Meta(description="The converters'")] = 1
-    reads_per_s: Annotated[float, Meta(ge=250, le=860, description="Of each converter")] = 860
+    reads_per_s: Annotated[
+        float, Meta(ge=250, le=860, description="Of ECG and EMG. EDA needs 128")
+    ] = 512
     port: Annotated[FilePath | None, Meta(description="The Pico's, from `/dev/serial/by-id/`")] = (
         None
     )

@@ -18,10 +18,10 @@ from dolor.core.records import SIGNALS, SignalBlock, Tick
 from dolor.device.bed import Bed
 from dolor.device.feed import Feed
 from dolor.device.governor import FrameRateGovernor
-from dolor.device.hardware import wire
-from dolor.device.hardware.ads1x15 import Converter, report
+from dolor.device.hardware import ads1x15, wire
+from dolor.device.hardware.ads1x15 import report, schedule
 from dolor.device.hardware.resample import RATE_HZ, Resampler
-from dolor.device.hardware.sensors import Sensors
+from dolor.device.hardware.sensors import Sensors, converters_spec
 from dolor.protocol.messages import AlertMessage, AssessmentMessage
 from tests.support.fakes.gpio import GpioChip
 from tests.support.fakes.i2c import Bus, Chip
@@ -59,9 +59,10 @@ class Bench:
         self.chip_s, self._report_s = 0.0, wire.BATCH_S
         bus = Bus(dict(enumerate(self.chips.values(), 0x48)), lambda: self.chip_s)
         monkeypatch.setattr(smbus2.smbus2, "ioctl", bus.ioctl)
+        monkeypatch.setattr(ads1x15, "fcntl", bus)
         (tmp_path / "i2c").touch()
         opened = smbus2.SMBus(str(tmp_path / "i2c"))
-        self._converters = [Converter(opened, kind, at, 0, bus.clock) for at in bus.chips]
+        self._converters, self._rounds = schedule(opened, converters_spec(settings), bus.clock)
         self.sensors = Sensors(settings, VirtualChild(self._sample), str(tmp_path / "i2c"))
         self._feed = iter(Feed([self.sensors], VirtualTimeline(), FrameRateGovernor(15)))
         self.bed = Bed(Config(), load_bundle())
@@ -70,8 +71,8 @@ class Bench:
     def _sample(self, now_s):
         messages = []
         while self.chip_s < now_s:
-            self.chip_s += 1 / 860
-            for converter in self._converters:
+            self.chip_s += 1 / RATE_HZ
+            for converter in next(self._rounds):
                 converter.poll()
             if self.chip_s >= self._report_s:
                 self._report_s += wire.BATCH_S
@@ -101,10 +102,14 @@ def bench(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("kind", "speed", "config"),
-    [("ads1115", 0.9, 0x42E3), ("ads1115", 1.1, 0x42E3), ("ads1015", 0.9, 0x4263)],
+    ("kind", "speed", "configs"),
+    [
+        ("ads1115", 0.9, [0x4283, 0x42E3, 0x42E3]),
+        ("ads1115", 1.1, [0x4283, 0x42E3, 0x42E3]),
+        ("ads1015", 0.9, [0x4263] * 3),
+    ],
 )
-def test_no_stale_value_arrives_and_the_heart_rate_is_right(bench, kind, speed, config):
+def test_no_stale_value_arrives_and_the_heart_rate_is_right(bench, kind, speed, configs):
     rig = bench(kind=kind, speed=speed)
 
     def leave_on_the_other_input():
@@ -116,7 +121,7 @@ def test_no_stale_value_arrives_and_the_heart_rate_is_right(bench, kind, speed, 
     rig.run_to(8)
     leave_on_the_other_input()
     rig.run_to(16)
-    assert [chip.registers[1] for chip in rig.chips.values()] == [config] * 3
+    assert [chip.registers[1] for chip in rig.chips.values()] == configs
     assert np.nanmax(abs(rig.values("eda") - SKIN_US)) < 0.06
     assert np.nanmax(abs(rig.values("ecg"))) < 1.1
     assert np.nanmax(abs(rig.values("emg"))) < 6 * MUSCLE_MV
@@ -124,7 +129,8 @@ def test_no_stale_value_arrives_and_the_heart_rate_is_right(bench, kind, speed, 
     rates_bpm = rig.vitals("heart_rate_bpm")
     assert len(rates_bpm) >= 5
     assert abs(rates_bpm - BPM).max() < 1
-    assert rig.sensors.details()["ecg"]["rate_hz"] == pytest.approx(860, abs=5)
+    rates_hz = [details["rate_hz"] for details in rig.sensors.details().values()]
+    assert rates_hz == pytest.approx([128, 512, 512], abs=5)
 
 
 def test_a_wiring_fault_stops_one_chip_only_and_raises_no_pain_alert(bench, caplog):
@@ -132,7 +138,7 @@ def test_a_wiring_fault_stops_one_chip_only_and_raises_no_pain_alert(bench, capl
     rig.run_to(38)
     skin = rig.chips["eda"]
     skin.error = 121
-    rig._sample(rig.chip_s + 1e-3)  # one read
+    rig._sample(rig.chip_s + 4 / RATE_HZ)  # one read
     skin.error = None
     assert rig.run_to(40).sensors["eda"] == "ok"
     assert not caplog.records

@@ -119,15 +119,20 @@ class Rig(contextlib.ExitStack):
         own = f'[device]\nstate_dir = "state"\n{device}\n[models]\ndrop_folders = []\n'
         self.config.write_text(own + "".join(tables))
 
-    def start(self, *arguments: str, **variables) -> subprocess.Popen:
+    def start(self, *arguments: str, python=sys.executable, **variables) -> subprocess.Popen:
         """Start `dolor ARGUMENTS --config ...`, with its output going to `output` and `log`."""
-        command = [sys.executable, "-m", "dolor", *arguments, "--config", self.config]
+        command = [python, "-m", "dolor", *arguments, "--config", self.config]
         with (self.folder / "out").open("w") as out, (self.folder / "log").open("w") as log:
             environment = {**os.environ, **self.environment, **variables}
             process = subprocess.Popen(command, env=environment, stdout=out, stderr=log)
         self.callback(process.wait)
         self.callback(process.kill)
         return process
+
+    def faking_s(self, pid: int) -> float:
+        """Return the CPU time that this process has spent inside the fakes."""
+        path = self.folder / f"faking-{pid}"
+        return float(path.read_text().split()[-1]) if path.exists() else 0.0
 
     @property
     def log(self) -> str:

@@ -13,27 +13,27 @@ from tests.support.fakes.i2c import Bus, Chip
 ADDRESSES = {"eda": 0x48, "ecg": 0x49, "emg": 0x4A}
 VOLTS_RATE_HZ = 1024
 FRAMES_PER_S = 15
-MAX_UNBROKEN_S = 0.0007
 
 
 class Meter:
-    """Adds up the time spent in being fake, for a benchmark to take off: see `Rig.faking_s`."""
+    """Adds up the CPU time spent in being fake, for a benchmark to take off: see `Rig.faking_s`.
+
+    About one system call of each use escapes it, which stands for the call that was faked.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / f"faking-{os.getpid()}"
         self._spent_s = self._began_s = self._due_s = 0.0
 
     def __enter__(self) -> None:
-        self._began_s = time.perf_counter()
+        self._began_s = time.thread_time()
 
     def __exit__(self, *_: object) -> None:
-        if self._began_s >= self._due_s:
-            self._due_s = self._began_s + 0.25
+        if (now_s := time.monotonic()) >= self._due_s:
+            self._due_s = now_s + 0.25
             with self._path.open("a") as file:
                 file.write(f"{self._spent_s}\n")
-        # The CPU clock costs too much to read. Time in which another process ran is left out.
-        if (spent_s := time.perf_counter() - self._began_s) < MAX_UNBROKEN_S:
-            self._spent_s += spent_s
+        self._spent_s += time.thread_time() - self._began_s
 
 
 class Scene:
@@ -78,6 +78,11 @@ class SceneBus(Bus):
         self._look_s = 0.0
 
     def ioctl(self, descriptor, request, argument):
+        with self._scene.meter:
+            self._follow_flags()
+            super().ioctl(descriptor, request, argument)
+
+    def _follow_flags(self) -> None:
         if (now_s := self.clock()) >= self._look_s:
             self._look_s = now_s + 0.2
             for name, address in ADDRESSES.items():
@@ -85,4 +90,3 @@ class SceneBus(Bus):
                 chip.error = 121 if self._scene.is_set(f"{name}-absent") else None
                 if chip.error:
                     chip.brown_out()
-        super().ioctl(descriptor, request, argument)

@@ -17,23 +17,39 @@ from dolor.device.hardware.driver import Driver, RateMeter
 from dolor.device.hardware.gpio import InputPin, PinError
 from dolor.device.hardware.resample import RATE_HZ, Resampler
 
+MIN_EDA_READS_PER_S = 128  # any slower, and mains hum would alias into the skin's own band
 SETTLE_S = 2.0  # an amplifier that has been at its rail takes time to come back
 
 
 def sampler_child(settings: SensorSettings, origin_s: float) -> Child:
-    tables = settings.wired.values()
     if settings.kind == "pico":
-        inputs = [table.input for table in tables]
-        return Child(
-            "dolor.device.hardware.pico", {"port": settings.port, "inputs": inputs}, origin_s
-        )
-    spec = {
+        spec = {"port": settings.port, "inputs": [table.input for table in settings.wired.values()]}
+        return Child("dolor.device.hardware.pico", spec, origin_s)
+    return Child("dolor.device.hardware.ads1x15", converters_spec(settings), origin_s)
+
+
+def converters_spec(settings: SensorSettings) -> dict[str, Any]:
+    """Each chip is read in one round out of its stride."""
+    rates_hz = {signal: _reads_per_s(settings, signal) for signal in settings.wired}
+    rounds_per_s = max(rates_hz.values())
+    wiring = [
+        (table.address, table.input, round(rounds_per_s / rates_hz[signal]), signal == "eda")
+        for signal, table in settings.wired.items()
+    ]
+    return {
         "kind": settings.kind,
         "bus": settings.i2c_bus,
-        "reads_per_s": settings.reads_per_s,
-        "wiring": [(table.address, table.input) for table in tables],
+        "reads_per_s": rounds_per_s,
+        "wiring": wiring,
     }
-    return Child("dolor.device.hardware.ads1x15", spec, origin_s)
+
+
+def _reads_per_s(settings: SensorSettings, signal: Signal) -> float:
+    if settings.kind == "pico":
+        return RATE_HZ
+    return settings.reads_per_s / (
+        settings.reads_per_s // MIN_EDA_READS_PER_S if signal == "eda" else 1
+    )
 
 
 @dataclass(slots=True)
@@ -132,7 +148,7 @@ class Sensors(Driver):
         return {
             "source": self._settings.kind,
             "rate_hz": channel.rate.per_s,
-            "target_hz": min(RATE_HZ, self._settings.reads_per_s),
+            "target_hz": min(RATE_HZ, _reads_per_s(self._settings, channel.signal)),
             "volts": channel.volts,
             "missing_s": round(channel.resampler.missing_s, 2),
             "restarts": max(self._child.starts - 1, 0),

@@ -3,7 +3,7 @@
 import fcntl
 import sys
 
-if "dolor.device.hardware.ads1x15" in sys.orig_argv:
+if any(word.endswith("hardware.ads1x15") for word in sys.orig_argv):
     from tests.support.fakes.scene import Scene, SceneBus
 
     fcntl.ioctl = SceneBus(Scene()).ioctl
