@@ -1,6 +1,7 @@
 """What run.sh does inside its virtual machine. Never run it on a machine of your own."""
 
 import json
+import logging
 import re
 import shutil
 import ssl
@@ -198,6 +199,7 @@ SECOND_BOOT = (
 
 def main():
     assert "systemd.wants=trial.service" in Path("/proc/cmdline").read_text(), __doc__
+    logging.disable()  # paho warns at each clean disconnection
     name, steps = ("second", SECOND_BOOT) if REBOOTED.exists() else ("first", FIRST_BOOT)
     print(f"\nLinux {sh('uname -r')}, {sh('systemctl --version').splitlines()[0]}")
     try:

@@ -54,24 +54,27 @@ def test_revoking_one_bed_locks_out_all_its_certificates_and_nobody_else(site):
     assert load_ward_config(site.config).beds == {"bed1": "bed1", "bed2": "bed2"}
 
 
-def test_a_site_made_by_hand_learns_to_revoke_with_no_visit_to_its_beds(tmp_path):
+@pytest.mark.parametrize("page_here", [True, False])
+def test_a_site_made_by_hand_learns_to_revoke_with_no_visit_to_its_beds(tmp_path, page_here):
     site, old = FolderSite(tmp_path), tmp_path / "old"
     old.mkdir()
     subprocess.run(["bash", "-ec", BY_HAND], cwd=old, check=True, capture_output=True)
     folder = site.config.parent / "mosquitto"
     for part in ("certs", "conf.d"):
         (folder / part).mkdir(parents=True)
-    (folder / "certs" / "ca.crt").write_bytes((old / "ca.crt").read_bytes())
+    for name in ("ca.crt", "broker.crt", "broker.key"):
+        (folder / "certs" / name).write_bytes((old / name).read_bytes())
     settings = (SHIPPED / "dolor.conf").read_text().replace("/etc/mosquitto", str(folder))
     (folder / "conf.d" / "dolor.conf").write_text(
         settings.replace("8883", f"{site.port} localhost")
     )
     rules = (SHIPPED / "dolor.acl").read_text() + "\nuser ward4\ntopic write dolor/+/alert\n"
     (folder / "dolor.acl").write_text(rules)
-    site.config.write_text("[ward]\nretention_days = 7 # by policy\n")
+    if page_here:
+        site.config.write_text("[ward]\nretention_days = 7 # by policy\n")
 
     assert "--adopt" in site.init(status=2)
-    site.init("--adopt", old)
+    site.run("init", "--adopt", old)
     site.run("revoke", "bed1")
     new = site.client("enrol", "bed3")
 
@@ -84,8 +87,11 @@ def test_a_site_made_by_hand_learns_to_revoke_with_no_visit_to_its_beds(tmp_path
         clients = (as_installed("bed1"), as_installed("bed2"), new)
         assert [gets_in(each) for each in clients] == [False, True, True]
     assert (folder / "dolor.acl").read_text().startswith(rules)
-    assert "retention_days = 7 # by policy" in site.config.read_text()
-    assert load_ward_config(site.config).beds == {}  # a list of the new bed would hide the old
+    if page_here:
+        assert "retention_days = 7 # by policy" in site.config.read_text()
+        assert load_ward_config(site.config).beds == {}  # a list of the new bed would hide the old
+    else:
+        assert not site.config.exists() and site.client("renew", "ward").camera is None
 
 
 def test_an_integration_has_the_rights_of_its_role_and_a_bed_can_announce_itself(site):

@@ -21,6 +21,12 @@ def broker_settings(folder: Path, listener: str, existing: str | None = None) ->
     return text
 
 
+def port_in(settings: str) -> int | None:
+    """Return the port of the listener that asks for certificates."""
+    ports = re.findall(r"(?m)^listener (\d+)", re.split(r"(?m)^cafile ", settings)[0])
+    return int(ports[-1]) if ports else None
+
+
 def broker_rules(roles: Mapping[str, str], existing: str | None = None) -> str:
     """Return the rules, given each client's role."""
     shipped = _SHIPPED_RULES.read_text()

@@ -64,10 +64,17 @@ def init(
         site.register.broker_port = broker_port or site.register.broker_port
         site.found(hosts, adopt)
         site.renew_own()
-        site.write_settings(name, page_port)
+        if site.has_page:
+            site.write_settings(name, page_port)
+    if not site.has_page:
+        _restart(site, "mosquitto")
+        click.echo(
+            f"The broker is ready. There is no {site.config_path}, so the page is left alone."
+        )
+        return
     _make_admin(site, admin)
     if site.installed:
-        systemctl("restart", "mosquitto", "dolor-ward")
+        systemctl("restart", *site.units)
     click.echo(f"The ward's page: https://{site.host}:{site.config().server.port}")
     click.echo(f"For its browsers to trust: {site.authority_path}")
     if not site.installed:
@@ -100,10 +107,10 @@ def enrol(
             site.list_beds(beds)
     if site.installed:
         systemctl("try-reload-or-restart", "mosquitto")
-        if beds:
+        if beds and site.has_page:
             systemctl("try-restart", "dolor-ward")
     else:
-        _restart(site, "mosquitto", "dolor-ward")
+        _restart(site, *site.units)
 
 
 @click.command()
@@ -118,8 +125,8 @@ def renew(names: tuple[str, ...], out: Path) -> None:
         else:
             site.renew_own()
     if not names:
-        _restart(site, "mosquitto", "dolor-ward")
-        click.echo("The broker, the page and the ward have new certificates.")
+        _restart(site, *site.units)
+        click.echo(f"Renewed: {', '.join(site.own_names)}.")
 
 
 @click.command()

@@ -12,7 +12,6 @@ FORMAT_VERSION = 1
 # Each but `bed` has the rights of the user of that name in the broker's rules.
 ClientRole = Literal["bed", "reader", "ward", "deploy", "homeassistant", "bridge"]
 CLIENT_ROLES: tuple[ClientRole, ...] = get_args(ClientRole)
-OWN_NAMES = ("broker", "page", "ward")  # the certificates that stay on the server
 
 
 class Issued(msgspec.Struct, omit_defaults=True):
@@ -30,6 +29,7 @@ class Register(msgspec.Struct):
     version: int = FORMAT_VERSION
     hosts: list[str] = []  # the server's names; beds are given the first
     broker_port: int = 8883
+    adopted: bool = False  # the site was first set up by hand
     certificates: list[Issued] = []
 
     def current(self) -> dict[str, Issued]:

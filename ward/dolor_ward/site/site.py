@@ -22,12 +22,12 @@ from dolor.protocol.enrolment import AUTHORITY, Enrolment
 from dolor_ward.settings import WardConfig, load_ward_config
 from dolor_ward.site import register
 from dolor_ward.site.authority import Authority, hosts_in, name_in
-from dolor_ward.site.broker import broker_rules, broker_settings
-from dolor_ward.site.register import CLIENT_ROLES, OWN_NAMES, ClientRole, Issued
+from dolor_ward.site.broker import broker_rules, broker_settings, port_in
+from dolor_ward.site.register import CLIENT_ROLES, ClientRole, Issued
 
 WARD_USER = "dolor-ward"
 LOOPBACK = "127.0.0.1"
-_RESERVED = {"ca", *OWN_NAMES, *CLIENT_ROLES} - {"bed"}
+_RESERVED = {"ca", "broker", "page", *CLIENT_ROLES} - {"bed"}
 _HOST_NAME = re.compile(r"(?!-)[A-Za-z0-9-]{1,63}(\.(?!-)[A-Za-z0-9-]{1,63})*")
 
 
@@ -50,6 +50,20 @@ class Site:
     @property
     def exists(self) -> bool:
         return bool(self.register.hosts)
+
+    @property
+    def has_page(self) -> bool:
+        """An adopted site may serve it elsewhere, and a second one would evict that."""
+        return self.config_path.exists() or not self.register.adopted
+
+    @property
+    def own_names(self) -> tuple[str, ...]:
+        """The certificates that stay on this machine."""
+        return ("broker", "page", "ward") if self.has_page else ("broker",)
+
+    @property
+    def units(self) -> tuple[str, ...]:
+        return ("mosquitto", "dolor-ward") if self.has_page else ("mosquitto",)
 
     @property
     def host(self) -> str:
@@ -115,13 +129,11 @@ class Site:
         put(self._key_path, self.authority.own.key_pem, 0o600)
         put(self.authority_path, self.authority.own.certificate_pem)
         hosts = list(dict.fromkeys([*self.register.hosts, LOOPBACK]))
-        own = self.authority_path.parent
-        for name, folder, user, names in (
-            ("broker", self.broker_folder / "certs", "mosquitto", hosts),
-            ("page", own, WARD_USER, hosts),
-            ("ward", own, WARD_USER, []),
-        ):
-            pair = self.authority.issue(name, names, backdated=name != "page")
+        for name in self.own_names:
+            folder, user = self.authority_path.parent, WARD_USER
+            if name == "broker":
+                folder, user = self.broker_folder / "certs", "mosquitto"
+            pair = self.authority.issue(name, [] if name == "ward" else hosts, name != "page")
             self._note(pair.certificate, "server")
             put(folder / f"{name}.key", pair.key_pem, 0o600, user if self.installed else None)
             put(folder / f"{name}.crt", pair.certificate_pem)
@@ -151,7 +163,7 @@ class Site:
         if not re.match(BED_ID_PATTERN, name):
             raise InputError(f"{name!r}: a name is up to 64 letters, digits, _ and -")
         role = role or next((each for each in CLIENT_ROLES if each == name), "bed")
-        if name.lower() in _RESERVED and (name != role or name in OWN_NAMES):
+        if name.lower() in _RESERVED and (name != role or name in self.own_names):
             raise InputError(f"{name}: the ward has its own use for that name")
         if name.lower() in map(str.lower, self.register.current()):
             raise InputError(
@@ -173,8 +185,9 @@ class Site:
     def list_beds(self, names: Sequence[str]) -> None:
         """Put beds on the page, so that one which never starts is missed."""
         listed = self.config().beds
-        adopted = any(issued.role == "adopted" for issued in self.register.certificates)
-        if listed or not adopted:  # with no list it shows all beds, and a short one would hide some
+        if (
+            listed or not self.register.adopted
+        ):  # with no list all show; a short one would hide some
             new = [name for name in names if name not in listed]
             shown = {name: f"{name} (new)" if name in listed.values() else name for name in new}
             edit_toml(self.config_path, {"beds": shown})
@@ -186,7 +199,7 @@ class Site:
 
     def _client(self, name: str) -> Issued:
         issued = self.register.current().get(name)
-        if name in OWN_NAMES:
+        if name in self.own_names:
             raise InputError(
                 f"{name} is the server's own: `dolor ward renew`, with no name, does it"
             )
@@ -217,7 +230,9 @@ class Site:
         older = _load_authority(folder / AUTHORITY, folder / "ca.key")
         if self.exists and older.own.key_pem != self.authority.own.key_pem:
             raise InputError(f"{folder}: this ward already has another authority")
-        self.authority = older
+        self.authority, self.register.adopted = older, True
+        if self.broker_config.exists() and (port := port_in(self.broker_config.read_text())):
+            self.register.broker_port = port
         for path in sorted({*folder.glob("*.crt"), *self.broker_folder.glob("certs/broker.crt")}):
             try:
                 certificate = x509.load_pem_x509_certificate(path.read_bytes())
@@ -225,10 +240,8 @@ class Site:
                 raise InputError(f"{path}: not a certificate") from None
             name = name_in(certificate)
             if certificate.subject != certificate.issuer and older.has_signed(certificate):
-                role = (
-                    "server" if name in OWN_NAMES else name if name in CLIENT_ROLES else "adopted"
-                )
-                self._note(certificate, role)
+                role = name if name in CLIENT_ROLES else "adopted"
+                self._note(certificate, "server" if name in self.own_names else role)
                 self.register.hosts += hosts_in(certificate) if name == "broker" else []
 
     def _write_broker_files(self) -> None:
