@@ -5,6 +5,7 @@ Run from the repository: python -m benchmarks.ward_history
 The history is made up: a change of state every 30 s, and an alarm and a score every two hours.
 """
 
+import sqlite3
 import tempfile
 import time
 from collections.abc import Iterator
@@ -42,6 +43,7 @@ def history_of(bed: str, start: float, end: float, span_s: int) -> Iterator[Stor
     for at in range(int(start), int(end), ALARM_EVERY_S):
         key = f"alarm {at}"
         closed = {"active": False, "answered": at + 40, "answered_by": "nurse", "cleared": at + 90}
+        closed |= {"first_answered": at + 40, "model": "default-1"}
         yield Alert(bed, key, stay, "pain", at, 2, why="brow lowered", **closed)
         for sequence, event in enumerate(("raised", "acknowledged", "cleared")):
             yield Event(
@@ -53,16 +55,25 @@ def history_of(bed: str, start: float, end: float, span_s: int) -> Iterator[Stor
 def fill(path: Path, beds: int, days: int, span_s: int) -> None:
     """Write one bed's history, and have SQLite copy it to the others."""
     now = time.time()
-    with closing(Database(path)) as database:
-        with database.writing() as connection:
-            for row in history_of("bed1", now - 86400 * days, now, span_s):
-                connection.execute(*row.saved())
-        for bed in sorted(f"bed{number}" for number in range(2, beds + 1)):
-            with database.writing() as connection:
-                for kind in (BedRow, Stay, TrendSpan, Alert, Event, Entry):
-                    columns = ", ".join(f'"{name}"' for name in kind.__struct_fields__[1:])
-                    copy = f"SELECT ?, {columns} FROM {kind.table} WHERE bed = 'bed1'"
-                    connection.execute(f"INSERT INTO {kind.table} {copy}", (bed,))
+    with closing(Database(path)) as database, database.writing() as connection:
+        for row in history_of("bed1", now - 86400 * days, now, span_s):
+            connection.execute(*row.saved())
+    with closing(sqlite3.connect(path)) as connection:
+        run = connection.execute
+        connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+        triggers = run("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'").fetchall()
+        for name, _ in triggers:
+            run(f"DROP TRIGGER {name}")
+        tables = [kind.table for kind in (BedRow, Stay, TrendSpan, Alert, Event, Entry)]
+        for table in (*tables, "day_totals"):
+            run(f"CREATE TEMP TABLE one AS SELECT * FROM {table}")
+            run("ALTER TABLE one DROP COLUMN bed")
+            for bed in sorted(f"bed{number}" for number in range(2, beds + 1)):
+                run(f"INSERT INTO {table} SELECT ?, * FROM one", (bed,))
+            run("DROP TABLE one")
+        for _, statement in triggers:
+            run(statement)
+        connection.commit()
 
 
 @click.command(help=__doc__)

@@ -9,7 +9,9 @@ const NUDGE_PX = 20; // under half a button
 const SIZES = { few: 12, more: 24, full: 40, many: Infinity }; // the most beds; a layout in board.css
 const WAITING = ".alarm:not([data-alerts='']) button:enabled";
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
-export const list = document.querySelector("#beds");
+// A page with no beds still has the strip and the sound. It asks for a bed that none can be called.
+export const list = document.querySelector("#beds") ?? document.createElement("ul");
+if (!list.isConnected) list.dataset.only = ".";
 const tiles = new Map();
 const reranked = new Set();
 let hold = null;
