@@ -140,6 +140,10 @@ def test_a_resource_that_is_refused_keeps_no_other_out(tmp_path, broker, beds, s
         wait_until(lambda: len(server.having("pain-alarm")) == 2)
         wait_until(lambda: outbound_of(ward).reports()[0].fault == "it answered HTTP 422")
         assert [urgent for _, urgent in outbound_of(ward).problems()] == [False]
+        form = {"receiver": "fhir"}
+        assert ward.client().post("/notifications/discard", data=form).status_code == 403
+        assert ward.client("admin").post("/notifications/discard", data=form).text == "Discarded: 1."
+        wait_until(lambda: not outbound_of(ward).problems())
 
 
 def test_a_renewed_token_is_used_at_once_and_is_never_shown(tmp_path, broker, beds, server, caplog):

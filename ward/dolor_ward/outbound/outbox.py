@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 FIRST_RETRY_S, LONGEST_RETRY_S = 1.0, 300.0  # of a message that its receiver has refused
 # A lower rank is sent sooner, and is the last to be dropped.
 ALARM, ENTRY, ESTIMATE = range(3)
+_COUNT_DROPPED = "UPDATE receivers SET dropped = dropped + ? WHERE receiver = ?"
 
 
 class Item(NamedTuple):
@@ -118,16 +119,25 @@ class Outbox:
         )
         backlogs = {}
         for receiver, waiting, refused, dropped in rows:
-            if (excess := max(waiting - self._limits.get(receiver, waiting), 0)) > 0:
+            if receiver not in self._limits:  # left by a start on a failing disk
+                continue
+            if excess := max(waiting - self._limits[receiver], 0):
                 self._drop(receiver, excess)
             backlogs[receiver] = Backlog(waiting - excess, refused, dropped + excess)
         return backlogs
 
+    def discard_refused(self, receiver: str) -> int:
+        """Give up on what this receiver keeps refusing. Return how many that was."""
+        with self._database.writing() as connection:
+            count = connection.execute(
+                "DELETE FROM outbox WHERE receiver = ? AND refusals > 0", (receiver,)
+            ).rowcount
+            connection.execute(_COUNT_DROPPED, (count, receiver))
+        return count
+
     def _drop(self, receiver: str, count: int) -> None:
         with self._database.writing() as connection:
-            connection.execute(
-                "UPDATE receivers SET dropped = dropped + ? WHERE receiver = ?", (count, receiver)
-            )
+            connection.execute(_COUNT_DROPPED, (count, receiver))
             for rank in (ESTIMATE, ENTRY, ALARM):
                 count -= connection.execute(
                     "DELETE FROM outbox WHERE id IN (SELECT id FROM outbox"

@@ -87,7 +87,7 @@ class Pager:
             if bed.is_silent(now, settings.silent_after_s) and not (outage and outage.answered_by):
                 held.add(calling.dead_bed_key(bed))
             # A bed that says "offline" may only be restarting, so it too is given its time.
-            unheard_s = now.steady - (bed.heard_steady or now.steady)
+            unheard_s = now.steady - (bed.heard_steady or -math.inf)
             if outage and outage.rings and unheard_s > settings.silent_after_s:
                 calls.append(calling.dead_bed_call(bed, now.wall))
             for alert in bed.alerts.values():

@@ -1,5 +1,6 @@
 """The notifications page: nurses take beds, everyone sees the receivers, an admin tests them."""
 
+import logging
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -14,6 +15,8 @@ from dolor_ward.outbound.rota import nurses_by_bed, take_beds
 from dolor_ward.outbound.service import Outbound
 from dolor_ward.web.guard import Visit, signed_in
 from dolor_ward.words import when
+
+log = logging.getLogger(__name__)
 
 _BED_FIELD = "bed:"  # a field for each ticked bed
 
@@ -79,8 +82,16 @@ def send_test(visit: Visit) -> str:
         raise HTTPException(502, f"{names[receiver]}: the test failed: {error}.") from None
 
 
+def discard(visit: Visit) -> str:
+    receiver = visit.form(ReceiverForm).receiver
+    if count := _outbound(visit).outbox.discard_refused(receiver):
+        log.warning("%s discarded %d messages that %s refused", visit.user.name, count, receiver)
+    return f"Discarded: {count}."
+
+
 ROUTES = [
     Route("/notifications", signed_in("viewer", overview)),
     Route("/notifications/beds", signed_in("nurse", take), methods=["POST"]),
     Route("/notifications/test", signed_in("nurse", send_test), methods=["POST"]),
+    Route("/notifications/discard", signed_in("admin", discard), methods=["POST"]),
 ]

@@ -30,6 +30,7 @@ class ReceiverReport(NamedTuple):
     fault: str | None
     delivered_at: float | None
     waiting: int = 0
+    refused: int = 0
     dropped: int = 0
 
 
@@ -41,10 +42,10 @@ class Outbound:
         self.receiver_ids: dict[str, str] = {}  # of each tier's address
         self._station = station
         receivers = [*self._notifiers(), *self._hospital_systems()]
-        self._outbox = Outbox(station.database, {r.id: r.most_waiting for r in receivers})
-        self._couriers = {receiver.id: Courier(receiver, self._outbox) for receiver in receivers}
+        self.outbox = Outbox(station.database, {r.id: r.most_waiting for r in receivers})
+        self._couriers = {receiver.id: Courier(receiver, self.outbox) for receiver in receivers}
         follow_history(station.database, bool(config.hl7), bool(config.fhir))
-        self._pager = Pager(station, outages, self._outbox, self.receiver_ids, self._is_failing)
+        self._pager = Pager(station, outages, self.outbox, self.receiver_ids, self._is_failing)
         self._heartbeat = config.heartbeat and Heartbeat(config.heartbeat, self._ailment)
         self._backlogs: dict[str, Backlog] = {}
         self._overflowing: set[str] = set()
@@ -125,7 +126,7 @@ class Outbound:
         self._stepped = moment.steady
 
     def _trim(self) -> None:
-        self._backlogs, before = self._outbox.trim(), self._overflowing
+        self._backlogs, before = self.outbox.trim(), self._overflowing
         self._overflowing = {
             receiver
             for receiver, backlog in self._backlogs.items()
@@ -155,8 +156,8 @@ class Outbound:
                 fault = courier.refusal or "it has refused some"
             if receiver in self._overflowing:
                 fault = f"{fault or 'it is slow'}, and its queue is full: the oldest are dropped"
-            name, counts = courier.receiver.name, (backlog.waiting, backlog.dropped)
-            reports.append(ReceiverReport(receiver, name, fault, courier.delivered_at, *counts))
+            name = courier.receiver.name
+            reports.append(ReceiverReport(receiver, name, fault, courier.delivered_at, *backlog))
         if beat := self._heartbeat:
             fault = f"withheld, as {beat.withheld}" if beat.withheld else beat.failure
             reports.append(ReceiverReport(beat.id, beat.name, fault, beat.delivered_at))
