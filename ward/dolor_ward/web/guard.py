@@ -119,6 +119,7 @@ class Visit:
 def render(request: Request, template: str, status: int = 200, **values: Any) -> Response:
     parts = request.app.state
     frame = {"ward_name": parts.station.config.ward.name, "validation": parts.live.validation}
+    frame["outbound"] = parts.outbound.is_on
     html = _templates.get_template(template).render(frame | values)
     return HTMLResponse(html, status)
 

@@ -77,6 +77,10 @@ class _WardCollector(Collector):
         yield _by("place", "beds", "By place on the board.", {p: places[p] for p in PLACES})
         waiting = {kind: kinds[kind] for kind in ("pain", "technical", "outage")}
         yield _by("kind", "unanswered_alarms", "Alarms that wait for a nurse.", waiting)
+        unsent = Counter[str]()
+        for report in parts.outbound.reports():  # by kind, as a notifier's id comes from its secret
+            unsent[report.id.partition("-")[0]] += report.waiting
+        yield _by("receiver", "outbound_waiting", "Messages not yet delivered.", unsent)
 
 
 def _by(label: str, name: str, meaning: str, values: dict[str, int]) -> Metric:

@@ -43,6 +43,7 @@ class Problems:
         if station.is_full:
             text = f"There are over {MAX_BEDS} beds, and the rest are not shown."
             problems.append(Problem("too many beds", text))
+        problems += (Problem("outbound", *problem) for problem in parts.outbound.problems())
         if parts.backups.failure:
             text = "Tell the engineer: the ward's history is not being backed up."
             problems.append(Problem("backup", text, is_grave=False))
