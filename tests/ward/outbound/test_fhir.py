@@ -142,7 +142,9 @@ def test_a_resource_that_is_refused_keeps_no_other_out(tmp_path, broker, beds, s
         assert [urgent for _, urgent in outbound_of(ward).problems()] == [False]
         form = {"receiver": "fhir"}
         assert ward.client().post("/notifications/discard", data=form).status_code == 403
-        assert ward.client("admin").post("/notifications/discard", data=form).text == "Discarded: 1."
+        assert (
+            ward.client("admin").post("/notifications/discard", data=form).text == "Discarded: 1."
+        )
         wait_until(lambda: not outbound_of(ward).problems())
 
 

@@ -155,7 +155,9 @@ def test_a_failing_receiver_delays_no_other_and_shows_on_the_page_without_its_se
             assert problems == [("Alarms are not reaching the pagers. Watch this screen.", True)]
             page = ward.client("admin").get("/notifications").text
             assert "Failing: it cannot be reached, or refuses." in page
-            assert wait_until(lambda: "outbound" in ward.client(None).get("/health").json()["failing"])
+            assert wait_until(
+                lambda: "outbound" in ward.client(None).get("/health").json()["failing"]
+            )
             broken.mode = "accept"
             wait_for_text(broken, alarm)
             wait_until(lambda: not outbound_of(ward).problems())

@@ -27,6 +27,10 @@ class Call(Struct, frozen=True):
     unvalidated: bool = False
 
 
+def _is_simulated(bed: BedState) -> bool:
+    return bool((bed.assessment or bed.status or bed.stay).simulated)
+
+
 def alarm_key(alert: Alert) -> str:
     """A reminder after an answer is a new call."""
     again = f" {alert.waiting_since:.0f}" if alert.answered is not None else ""
@@ -39,7 +43,7 @@ def alarm_call(bed: BedState, alert: Alert) -> Call:
     return Call(
         *(alarm_key(alert), alert.kind, bed.id, bed.name, f"{alert.kind} alarm{again}"),
         *(alert.why or "no reason given", alert.waiting_since, alert.id),
-        simulated=bool(seen and seen.simulated),
+        simulated=_is_simulated(bed),
         unvalidated=alert.kind == "pain" and not (seen and seen.study),
     )
 
@@ -50,11 +54,10 @@ def dead_bed_key(bed: BedState) -> str:
 
 def dead_bed_call(bed: BedState, since: float) -> Call:
     cause = "offline" if bed.offline is not None else "silent"
-    seen = bed.assessment or bed.status
     return Call(
         *(dead_bed_key(bed), "technical", bed.id, bed.name, "not monitored"),
         *(f"the device is {cause}, so check the patient", since),
-        simulated=bool(seen and seen.simulated),
+        simulated=_is_simulated(bed),
     )
 
 

@@ -1,5 +1,6 @@
 """The hospital's FHIR server as a receiver: transactions of PUTs, which are safe to repeat."""
 
+from contextlib import suppress
 from functools import cache
 
 import httpx
@@ -54,8 +55,9 @@ class FhirServer:
         return bool(found)
 
     def test(self) -> str:
-        self._post([])
-        return "it took an empty transaction"
+        with suppress(RefusedError):  # some servers will not have an empty transaction
+            self._post([])
+        return "it answers, and lets the ward in. Nothing was stored"
 
     def _post(self, entries: list[fhir.Json]) -> None:
         bundle = {"resourceType": "Bundle", "type": "transaction"}

@@ -9,6 +9,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from dolor.core.errors import InputError
+from dolor_ward.advice import sentence
 from dolor_ward.clocks import now
 from dolor_ward.outbound.courier import UndeliveredError
 from dolor_ward.outbound.rota import nurses_by_bed, take_beds
@@ -71,7 +72,7 @@ def take(visit: Visit) -> str:
 
 def send_test(visit: Visit) -> str:
     receiver, outbound = visit.form(ReceiverForm).receiver, _outbound(visit)
-    names = {report.id: report.name for report in outbound.reports()}
+    names = {report.id: sentence(report.name) for report in outbound.reports()}
     if receiver not in names:
         raise HTTPException(404, "There is no such receiver. Reload the page.")
     if not (visit.user.has_role("admin") or receiver in _own_addresses(visit)):
