@@ -85,9 +85,10 @@ def test_a_damaged_ward_shows_alarms_and_after_sigterm_all_is_in_the_one_file(pa
     with process, ScriptedBed(broker.settings()) as bed:
         bed.play(calm=30, pain=10)
         wait_until(lambda: bed.outbox_size == 0)
+        wait_until(lambda: "Pain alarm" in ward_client(process.url).get("/handover").text)
         with ward_client(process.url).stream("GET", "/live") as page:  # open, as on a wall
             lines = page.iter_lines()
-            assert any("Pain alarm" in line for line in lines)
+            assert any("History was repaired" in line for line in lines)
             process.process.send_signal(signal.SIGTERM)
             assert process.process.wait() == 0
     assert not path.with_name("ward.db-wal").exists()
@@ -151,6 +152,16 @@ def test_a_backup_a_day_is_kept_by_count_whatever_the_clock_says(path):
     kept = list_backups(path, SETTINGS)
     assert [file.name.split("-")[1] for file in kept] == ["000004", "000003", "000002"]
     assert {stat.S_IMODE(file.stat().st_mode) for file in kept} == {0o600}
+
+
+def test_what_root_backs_up_or_restores_belongs_to_the_folders_owner(path, monkeypatch):
+    given = {}
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    monkeypatch.setattr(os, "chown", lambda made, uid, _: given.update({made.stat().st_ino: uid}))
+    assert ward(path, "backup").exit_code == ward(path, "restore").exit_code == 0
+    [backup] = list_backups(path, SETTINGS)
+    for made in (path, backup, backup.parent):
+        assert given[made.stat().st_ino] == path.parent.stat().st_uid
 
 
 def test_a_backup_that_fails_says_why(path):

@@ -30,6 +30,13 @@ def list_backups(database: Path, settings: WardSettings) -> list[Path]:
     return sorted(backup_folder(database, settings).glob(pattern), reverse=True)
 
 
+def hand_over(made: Path, database: Path) -> None:
+    """What an admin makes with sudo must belong to the service, which owns the database's folder."""
+    if os.geteuid() == 0:
+        owner = database.parent.stat()
+        os.chown(made, owner.st_uid, owner.st_gid)
+
+
 def put_in_place(partial: Path, path: Path) -> None:
     with partial.open("rb+") as file:
         os.fsync(file.fileno())
@@ -72,8 +79,11 @@ class Backups:
         path = folder / f"{source.stem}-{number:06}-{time.strftime('%Y%m%dT%H%M')}.db"
         partial = folder / f".{source.name}.partial"
         try:
-            folder.mkdir(0o700, parents=True, exist_ok=True)
+            if not folder.is_dir():
+                folder.mkdir(0o700, parents=True)
+                hand_over(folder, source)
             self._copy_to(partial)
+            hand_over(partial, source)
             put_in_place(partial, path)
             for old in earlier[max(self._settings.backups_kept - 1, 0) :]:
                 old.unlink()

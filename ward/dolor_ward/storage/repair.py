@@ -16,7 +16,7 @@ from pathlib import Path
 from dolor.core.errors import InputError
 from dolor_ward.database import APPLICATION_ID, Database, damage_note, is_damage
 from dolor_ward.settings import WardSettings
-from dolor_ward.storage.backups import list_backups, put_in_place
+from dolor_ward.storage.backups import hand_over, list_backups, put_in_place
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +51,10 @@ def restore(path: Path, backup: Path) -> None:
             connection.execute("DELETE FROM sessions")
 
 
+def replaced_files(path: Path) -> list[Path]:
+    return sorted(path.parent.glob(f"{path.name}.replaced-*"))
+
+
 def _application_of(path: Path) -> int | None:
     with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as connection:
         return connection.execute("SELECT * FROM pragma_application_id").fetchone()[0]
@@ -79,6 +83,7 @@ def _replacing(path: Path) -> Iterator[Path]:
         fresh.unlink(missing_ok=True)
         fresh.touch(0o600)
         yield fresh
+        hand_over(fresh, path)
         if path.exists():
             aside.hardlink_to(path)  # so that a power cut never finds no database
         for ending in ("-wal", "-shm"):

@@ -1,13 +1,16 @@
 """What is wrong with the ward as a whole. The banners and the health check both come from here."""
 
+import math
+
 from msgspec import Struct
 from starlette.datastructures import State
 
 from dolor_ward.clocks import Now
 from dolor_ward.settings import MAX_BEDS
 from dolor_ward.site.expiry import expiry_warning
+from dolor_ward.storage.repair import replaced_files
 
-CERTIFICATES_EVERY_S = 60
+NOTICES_EVERY_S = 60  # they take reading files
 
 
 class Problem(Struct):
@@ -20,7 +23,8 @@ class Problem(Struct):
 class Problems:
     def __init__(self, parts: State) -> None:
         self._parts = parts
-        self._certificates: tuple[float, str | None] = (-CERTIFICATES_EVERY_S, None)
+        self._notices: list[Problem] = []
+        self._noticed_steady = -math.inf
 
     def at(self, now: Now) -> list[Problem]:
         """Hold the station's lock."""
@@ -47,14 +51,20 @@ class Problems:
         if parts.backups.failure:
             text = "Tell the engineer: the ward's history is not being backed up."
             problems.append(Problem("backup", text, is_grave=False))
-        if warning := self._certificate_warning(now):
-            problems.append(Problem("certificate", warning, is_grave=False))
-        return problems
+        if now.steady - self._noticed_steady >= NOTICES_EVERY_S:
+            self._notices, self._noticed_steady = self._from_files(now), now.steady
+        return problems + self._notices
 
-    def _certificate_warning(self, now: Now) -> str | None:
-        if now.steady - self._certificates[0] >= CERTIFICATES_EVERY_S:
-            station = self._parts.station
-            statuses = (bed.status for bed in station.beds.values() if bed.status)
-            ends = {status.bed: status.details.get("certificate_expires") for status in statuses}
-            self._certificates = now.steady, expiry_warning(station.config, ends, now.wall)
-        return self._certificates[1]
+    def _from_files(self, now: Now) -> list[Problem]:
+        station, notices = self._parts.station, []
+        statuses = (bed.status for bed in station.beds.values() if bed.status)
+        ends = {status.bed: status.details.get("certificate_expires") for status in statuses}
+        if warning := expiry_warning(station.config, ends, now.wall):
+            notices.append(Problem("certificate", warning, is_grave=False))
+        if old := replaced_files(station.database.path):
+            text = (
+                "History was repaired or restored, and may have gaps. "
+                f"Tell the engineer: check it, then delete {old[0].name}."
+            )
+            notices.append(Problem("replaced", text, is_grave=False))
+        return notices
