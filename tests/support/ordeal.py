@@ -26,7 +26,7 @@ _FATES = ("accept",) * 5 + ("refuse", "hang", "drop", "down")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-class Tally(NamedTuple):
+class Arrivals(NamedTuple):
     expected: int
     missing: int
     repeats: int  # with the id of the first, so that a receiver can drop them
@@ -38,14 +38,14 @@ def _serve(settings: Path) -> None:
     main(["ward", "--config", str(settings)])
 
 
-def _tally(expected: set, arrivals: list[tuple]) -> Tally:
+def _tally(expected: set, arrivals: list[tuple]) -> Arrivals:
     """Each arrival is what it was about, and the id that it came with."""
     ids = defaultdict(set)
     for subject, identifier in arrivals:
         ids[subject].add(identifier)
     repeats = len(arrivals) - len({identifier for _, identifier in arrivals})
     doubled = sum(len(found) > 1 for found in ids.values())
-    return Tally(len(expected), len(expected - ids.keys()), repeats, doubled)
+    return Arrivals(len(expected), len(expected - ids.keys()), repeats, doubled)
 
 
 def _reports(server: MllpServer) -> list[tuple]:
@@ -64,7 +64,7 @@ def _observations(server: FhirStandIn) -> list[tuple]:
     ]
 
 
-def run(folder: Path, broker: Broker, kills: int, seed: int = 0) -> dict[str, Tally]:
+def run(folder: Path, broker: Broker, kills: int, seed: int = 0) -> dict[str, Arrivals]:
     rng, forks = random.Random(seed), multiprocessing.get_context("forkserver")
     forks.set_forkserver_preload(_PRELOADED)
     with ExitStack() as stack:
@@ -83,7 +83,7 @@ def run(folder: Path, broker: Broker, kills: int, seed: int = 0) -> dict[str, Ta
             mails = "".join(m.get_body(["plain"]).get_content() for m in list(smtp.received))
             return {"webhook": _UUID.findall(hooks), "SMTP": _UUID.findall(mails)}
 
-        def tallies() -> dict[str, Tally]:
+        def tallies() -> dict[str, Arrivals]:
             events = {(message.id, message.event) for message in beds.sent}
             alarms = {alarm for alarm, _ in events}
             found = {

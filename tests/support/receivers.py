@@ -26,7 +26,7 @@ from fhir.resources.R4B.bundle import Bundle
 from tests.support.broker import free_port, wait_until
 
 
-class Receiver:
+class LoopbackServer:
     def __init__(self) -> None:
         self.port = free_port()
         self.mode = "accept"
@@ -57,7 +57,7 @@ class Receiver:
         return list(self.received)
 
 
-class Webhook(Receiver):
+class Webhook(LoopbackServer):
     """Takes Apprise's `json://`, and heartbeats. Each message is noted with when it came."""
 
     def __init__(self, tls: ssl.SSLContext | None = None) -> None:
@@ -160,7 +160,7 @@ def _check_nothing_is_empty(value: object) -> None:
             _check_nothing_is_empty(part)
 
 
-class MllpServer(Receiver):
+class MllpServer(LoopbackServer):
     """The `hl7` library's server and parser, which share no code with what builds the messages."""
 
     def __init__(self, tls: ssl.SSLContext | None = None) -> None:
@@ -208,7 +208,7 @@ class MllpServer(Receiver):
         self._thread.join()
 
 
-class SmtpServer(Receiver):
+class SmtpServer(LoopbackServer):
     def __init__(self) -> None:
         super().__init__()
         people = "from=ward@example.org&to=charge@example.org"
@@ -233,7 +233,7 @@ class SmtpServer(Receiver):
         self._controller.stop()
 
 
-class NtfyServer(Receiver):
+class NtfyServer(LoopbackServer):
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self.url = f"ntfy://127.0.0.1:{self.port}/ward?mode=private&image=no"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dolor_ward.database import Database
 from dolor_ward.outbound import outbox as module
-from dolor_ward.outbound.outbox import ALARM, ENTRY, ESTIMATE, Backlog, Item, Outbox
+from dolor_ward.outbound.outbox import ALARM, ENTRY, ESTIMATE, Backlog, Item, SendQueue
 
 
 @pytest.fixture
@@ -26,20 +26,20 @@ def keys(outbox, receiver="a"):
 
 
 def test_alarms_go_before_a_backlog_and_each_receiver_has_its_own_turn(database):
-    outbox = Outbox(database, {"a": 10, "b": 10})
+    outbox = SendQueue(database, {"a": 10, "b": 10})
     outbox.put([item("old", ESTIMATE), item("x"), item("y"), item("z", receiver="b")])
     assert keys(outbox) == [("x", 0), ("y", 0), ("old", 0)]
     assert keys(outbox, "b") == [("z", 0)]
 
 
 def test_a_restart_keeps_the_queue_but_not_that_of_a_receiver_no_longer_set(database):
-    Outbox(database, {"a": 10, "b": 10}).put([item("x"), item("y", receiver="b")])
-    outbox = Outbox(database, {"a": 10})
+    SendQueue(database, {"a": 10, "b": 10}).put([item("x"), item("y", receiver="b")])
+    outbox = SendQueue(database, {"a": 10})
     assert (keys(outbox), keys(outbox, "b")) == ([("x", 0)], [])
 
 
 def test_a_refused_event_holds_back_its_own_alarm_and_no_other(database, monkeypatch):
-    outbox = Outbox(database, {"a": 10})
+    outbox = SendQueue(database, {"a": 10})
     outbox.put([item("x", part=0), item("x", part=1), item("y")])
     monkeypatch.setattr(module, "FIRST_RETRY_S", 200)
     outbox.postpone(outbox.due("a", 1))
@@ -56,7 +56,7 @@ def test_a_refused_event_holds_back_its_own_alarm_and_no_other(database, monkeyp
 @given(st.lists(st.sampled_from([ALARM, ENTRY, ESTIMATE]), max_size=20), st.integers(1, 12))
 def test_a_full_queue_keeps_the_newest_of_the_most_urgent(tmp_path_factory, ranks, limit):
     with closing(Database(tmp_path_factory.mktemp("queue") / "ward.db")) as database:
-        outbox = Outbox(database, {"a": limit})
+        outbox = SendQueue(database, {"a": limit})
         outbox.put([item(number, rank) for number, rank in enumerate(ranks)])
         kept = sorted(range(len(ranks)), key=lambda number: (ranks[number], -number))[:limit]
         assert outbox.trim() == {"a": Backlog(len(kept), 0, len(ranks) - len(kept))}
@@ -71,7 +71,7 @@ def test_on_a_full_disk_a_new_notice_still_goes_and_a_sent_one_does_not_repeat(
         raise sqlite3.OperationalError("database or disk is full")
         yield
 
-    outbox = Outbox(database, {"a": 10})
+    outbox = SendQueue(database, {"a": 10})
     outbox.put([item("before")])
     with monkeypatch.context() as patch:
         patch.setattr(database, "writing", full)

@@ -7,7 +7,7 @@ import threading
 import time
 from typing import Protocol
 
-from dolor_ward.outbound.outbox import Item, Outbox
+from dolor_ward.outbound.outbox import Item, SendQueue
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def failure_words(error: BaseException) -> str:
     return "the connection failed"
 
 
-class Receiver(Protocol):
+class Destination(Protocol):
     id: str  # in the outbox
     name: str  # on the page
     most_waiting: int
@@ -60,7 +60,7 @@ class Receiver(Protocol):
 
 
 class Courier:
-    def __init__(self, receiver: Receiver, outbox: Outbox) -> None:
+    def __init__(self, receiver: Destination, outbox: SendQueue) -> None:
         self.receiver = receiver
         self.failure: str | None = None
         self.refusal: str | None = None  # the latest

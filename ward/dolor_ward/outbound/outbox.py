@@ -37,7 +37,7 @@ class Backlog(NamedTuple):
     dropped: int = 0
 
 
-class Outbox:
+class SendQueue:
     """Any thread may use it. While the disk fails it carries on in memory."""
 
     def __init__(self, database: Database, limits: dict[str, int]) -> None:

@@ -15,7 +15,7 @@ from dolor_ward.clocks import Now
 from dolor_ward.outages import Outages
 from dolor_ward.outbound import calls as calling
 from dolor_ward.outbound.calls import LOST_BROKER, Call
-from dolor_ward.outbound.outbox import ALARM, ENTRY, Item, Outbox
+from dolor_ward.outbound.outbox import ALARM, ENTRY, Item, SendQueue
 from dolor_ward.outbound.rota import nurses_by_bed
 from dolor_ward.outbound.settings import Tier
 from dolor_ward.rows import Statement
@@ -29,7 +29,7 @@ class Pager:
         self,
         station: Station,
         outages: Outages,
-        outbox: Outbox,
+        outbox: SendQueue,
         receivers: dict[str, str],
         is_failing: Callable[[str], bool],
     ) -> None:

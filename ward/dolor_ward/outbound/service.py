@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from dolor_ward.clocks import now
 from dolor_ward.outages import Outages
-from dolor_ward.outbound.courier import Courier, Receiver
+from dolor_ward.outbound.courier import Courier, Destination
 from dolor_ward.outbound.feed import FHIR, follow_history
 from dolor_ward.outbound.heartbeat import Heartbeat
-from dolor_ward.outbound.outbox import Backlog, Outbox
+from dolor_ward.outbound.outbox import Backlog, SendQueue
 from dolor_ward.outbound.pager import Pager
 from dolor_ward.station import Station
 
@@ -42,7 +42,7 @@ class Outbound:
         self.receiver_ids: dict[str, str] = {}  # of each tier's address
         self._station = station
         receivers = [*self._notifiers(), *self._hospital_systems()]
-        self.outbox = Outbox(station.database, {r.id: r.most_waiting for r in receivers})
+        self.outbox = SendQueue(station.database, {r.id: r.most_waiting for r in receivers})
         self._couriers = {receiver.id: Courier(receiver, self.outbox) for receiver in receivers}
         follow_history(station.database, bool(config.hl7), bool(config.fhir))
         self._pager = Pager(station, outages, self.outbox, self.receiver_ids, self._is_failing)
@@ -53,9 +53,9 @@ class Outbound:
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="outbound", daemon=True)
 
-    def _notifiers(self) -> list[Receiver]:
+    def _notifiers(self) -> list[Destination]:
         """Tiers with one address share a receiver, so that a storm is one summary there."""
-        config, notifiers = self._station.config, list[Receiver]()
+        config, notifiers = self._station.config, list[Destination]()
         if not config.notify:
             return notifiers
         from dolor_ward.outbound.notifier import Notifier
@@ -68,8 +68,8 @@ class Outbound:
                 self.receiver_ids[tier.url] = notifiers[-1].id
         return notifiers
 
-    def _hospital_systems(self) -> list[Receiver]:
-        config, systems = self._station.config, list[Receiver]()
+    def _hospital_systems(self) -> list[Destination]:
+        config, systems = self._station.config, list[Destination]()
         if config.hl7:
             from dolor_ward.outbound.alarm_manager import AlarmManager
 
