@@ -145,6 +145,15 @@ def test_a_track_that_slides_onto_a_visitor_does_not_take_the_baseline_along(roo
     assert room.show(1, PILLOW, "pain").wait(10).in_episode
 
 
+def test_a_television_that_cuts_to_a_frown_raises_no_alarm(room):
+    room.show(2, WALL).wait(10)
+    track = room.faces[2][0]
+    for earlier, person, expression in ((2, 3, "calm"), (3, 4, "pain")):
+        room.hide(earlier).show(person, WALL, expression, track).wait(45)
+    assert room.events("pain") == []
+    assert room.show(1, PILLOW, "pain").wait(10).in_episode
+
+
 def test_once_a_nurse_has_chosen_the_others_count_for_nothing(room):
     room.show(2, CHAIR).wait(40)
     room.choose(PILLOW)

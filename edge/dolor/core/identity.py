@@ -31,6 +31,7 @@ class _Known:
     clean_from_s: float = -math.inf  # before then the track's window holds someone else
     unlike_s: int = 0
     usual_strain: float = math.nan
+    on_screen: bool = False  # their track has changed faces before, as a television's does
     met: set[int] = field(default_factory=set)  # seen at the same time, so not the same person
 
     def likeness(self, face: Sighting) -> float:
@@ -74,6 +75,11 @@ class Recogniser:
     def track(self, person: int) -> int | None:
         return next((known.track for known in self._known if known.id == person), None)
 
+    def vouch_for(self, person: int) -> None:
+        """Take a nurse's word that this is a person, and no picture on a screen."""
+        for known in self._known:
+            known.on_screen &= known.id != person
+
     def keep_only(self, people: Collection[int]) -> None:
         self._known = [known for known in self._known if known.id in people]
         for known in self._known:
@@ -108,9 +114,9 @@ class Recogniser:
             own = better
             own.track, own.unlike_s = face.id, 0
         elif own is None or own.unlike_s >= safety.REPLACED_AFTER_S:
-            if own is not None:
-                own.track = None
-            own = _Known(self._next_id, [], face.place, face.turn, face.id, time_s)
+            replaced, own = own, _Known(self._next_id, [], face.place, face.turn, face.id, time_s)
+            if replaced is not None:
+                replaced.track, replaced.on_screen, own.on_screen = None, True, True
             self._known.append(own)
             self._next_id += 1
         wary = not alone or any(
@@ -138,7 +144,9 @@ class Recogniser:
             just_there = fresh and away_s <= safety.SHORT_ABSENCE_S and known.was_near(face)
             alike = likeness >= safety.OTHER_PERSON_LIKENESS
             return sure or (
-                just_there and not known.unlike_s and (alike or known.is_disguised(face))
+                just_there
+                and not (known.unlike_s or known.on_screen)
+                and (alike or known.is_disguised(face))
             )
 
         fitting = [known for known in self._known if known is not own and fits(known)]
@@ -149,7 +157,10 @@ class Recogniser:
         usable = face.reading.values is not None
         if face.template is None or (own.templates and not usable):
             return True
-        likeness = own.likeness(face) if own.templates else safety.OTHER_PERSON_LIKENESS
+        likeness = own.likeness(face) if own.templates else safety.SAME_PERSON_LIKENESS
+        if own.on_screen and likeness < safety.SAME_PERSON_LIKENESS:
+            own.unlike_s += 1
+            return False
         if likeness < safety.OTHER_PERSON_LIKENESS:
             came_closer = own.place is not None and face.place.span > 1.3 * own.place.span
             if wary or came_closer:

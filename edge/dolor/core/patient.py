@@ -209,6 +209,7 @@ class Patient:
 
     def choose_face(self, person_id: int) -> None:
         self.people.choose(person_id)
+        self.recogniser.vouch_for(person_id)
         self._settle_doubt()
 
     def confine_to(self, region: Region) -> None:

@@ -29,7 +29,7 @@ REFIND_S, NEAR_EYE_SPANS, MAX_SIZE_RATIO = 3.0, 1.5, 1.6
 SAME_PERSON_LIKENESS, OTHER_PERSON_LIKENESS, NEW_LOOK_LIKENESS = 0.90, 0.78, 0.94
 LIKENESS_MARGIN = 0.03  # one person's likeness wavers by this much from second to second
 DISGUISING_STRAIN = 0.6  # over someone's usual; calm people seldom differ by so much
-TURNED_EYE_SPANS = 0.12  # a nose that has moved so far, some 15 degrees, explains any unlikeness
+TURNED_EYE_SPANS = 0.3  # a nose that has moved so far, some 20 degrees, explains any unlikeness
 # Nobody changes a bed's patient in this time, so the place counts as much as the looks.
 SHORT_ABSENCE_S = 60.0
 # A window and a second: by then a grimace would have shown as the cause of an unlikeness.

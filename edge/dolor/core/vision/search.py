@@ -1,6 +1,8 @@
 """When, and which way up, to look for faces that are not being followed."""
 
+import itertools
 import math
+from collections import deque
 from collections.abc import Sequence
 
 import cv2
@@ -11,79 +13,100 @@ from dolor.core.records import Image
 from dolor.core.vision.detect import TURNS_DEG, Finder, place_of
 from dolor.core.vision.fitting import KeyFrame, crop_face
 
-URGENT_INTERVAL_S = 0.4  # four rotations, so a face is found within 2 s of coming into view
-ROUTINE_INTERVAL_S = 5.0
-HAAR_INTERVAL_S = 12.0  # it costs ten landmark passes, and more for small faces
+LOOK_INTERVAL_S = 0.4  # four rotations, so a face is found within 2 s of coming into view
+# In a scene that never stops changing, with no face and with one.
+EMPTY_INTERVAL_S, ROUTINE_INTERVAL_S = 1.0, 5.0
+HAAR_INTERVAL_S = 30.0  # it costs twenty landmark passes
 DARK_LEVEL, BLANK_LEVELS = 24, 1.5
-# The scene is a thumbnail. A head coming into it changes several of its cells by much.
+# The scene is a thumbnail. A head coming into it takes several cells well out of their usual range.
 CHANGE_LEVELS, ARRIVAL_LEVELS, ARRIVAL_CELLS = 4, 16, 5
 _SCENE = 16, 12
+_FORGETTING = 0.003  # of a cell's range at each look, so it lasts about two minutes
+_ROUTINE_TURNS_DEG = tuple(turn for other in TURNS_DEG[1:] for turn in (0, other))
 
 
 class Search:
-    """Tries each rotation once for each change of scene, so an empty bed costs next to nothing."""
+    """Tries each rotation at once when something arrives, and seldom when something only stirs."""
 
     def __init__(self, finder: Finder) -> None:
         self._finder = finder
-        self._scene: np.ndarray = np.zeros(_SCENE[::-1], np.uint8)
+        self._searched_scene = self._darkest = self._brightest = np.full(_SCENE[::-1], -255.0)
         self._last: KeyFrame | None = None
-        self._attempt = self._urgent_left = self._routine_left = 0
+        self._urgent_turns_deg: deque[int] = deque()
+        self._routine_turns_deg = itertools.cycle(_ROUTINE_TURNS_DEG)
+        self._routine_left = 0
         self._looked_at_s = self._searched_at_s = self._haar_at_s = -math.inf
         self._haar_wanted = True
         self.empty_reason = Fault.NO_FACE
 
     def lose(self, key: KeyFrame) -> None:
         """Look at once, starting where and how this face lay."""
-        self._last, self._attempt, self._urgent_left = key, 0, 2 * len(TURNS_DEG)
-        self._looked_at_s = -math.inf
+        self._last, self._looked_at_s = key, -math.inf
+        self._urgent_turns_deg = deque((0, *_ROUTINE_TURNS_DEG))
+        self._darkest = self._brightest = self._searched_scene  # its return must be an arrival
 
     def new_faces(
         self, picture: Image, time_s: float, followed: Sequence[KeyFrame]
     ) -> list[KeyFrame]:
-        if time_s - self._looked_at_s < URGENT_INTERVAL_S - 1e-3:
+        if time_s - self._looked_at_s < LOOK_INTERVAL_S - 1e-3:
             return []
         self._looked_at_s = time_s
-        mean, spread = (value.item() for value in cv2.meanStdDev(picture[::4, ::4]))
+        small = cv2.resize(picture, (80, 60), interpolation=cv2.INTER_NEAREST)
+        mean, spread = (value.item() for value in cv2.meanStdDev(small))
         self.empty_reason = Fault.TOO_DARK if mean < DARK_LEVEL else Fault.NO_FACE
+        scene = cv2.resize(small, _SCENE, interpolation=cv2.INTER_AREA).astype(float)
         if spread < BLANK_LEVELS:
+            self._searched_scene = self._darkest = self._brightest = scene
             return []
-        self._note_changes(picture, followed)
+        self._note_changes(scene, _cells_apart_from(followed, picture.shape))
         haar = self._haar_wanted and time_s - self._haar_at_s >= HAAR_INTERVAL_S
-        routine = self._routine_left and time_s - self._searched_at_s >= ROUTINE_INTERVAL_S
-        if not (self._urgent_left or routine or haar):
+        interval_s = ROUTINE_INTERVAL_S if followed else EMPTY_INTERVAL_S
+        if self._urgent_turns_deg:
+            turn_deg = self._urgent_turns_deg.popleft()
+        elif haar:
+            turn_deg = 0
+        elif self._routine_left and time_s - self._searched_at_s >= interval_s:
+            turn_deg, self._routine_left = next(self._routine_turns_deg), self._routine_left - 1
+        else:
             return []
-        self._searched_at_s = time_s
-        self._urgent_left, self._routine_left = (
-            max(self._urgent_left - 1, 0),
-            max(self._routine_left - 1, 0),
-        )
-        if haar:
+        self._searched_scene, self._searched_at_s = scene, time_s
+        if haar := haar and turn_deg == 0:
             self._haar_wanted, self._haar_at_s = False, time_s
-        return self._search(picture, followed, haar)
+        return self._search(picture, followed, turn_deg, haar)
 
-    def _note_changes(self, picture: Image, followed: Sequence[KeyFrame]) -> None:
-        scene = cv2.resize(picture[::2, ::2], _SCENE, interpolation=cv2.INTER_AREA)
-        change = cv2.absdiff(scene, self._scene)
-        cell_px = picture.shape[1] / _SCENE[0]
-        for centre, span_px in (place_of(key.points) for key in followed):
-            at = round(centre.real / cell_px - 0.5), round(centre.imag / cell_px - 0.5)
-            cv2.circle(change, at, round(1.3 * span_px / cell_px), 0, -1)
-        if change.max() <= CHANGE_LEVELS:
-            return
-        self._routine_left = len(TURNS_DEG)
-        if not followed or np.count_nonzero(change > ARRIVAL_LEVELS) >= ARRIVAL_CELLS:
-            self._urgent_left = max(self._urgent_left, len(TURNS_DEG))
-            self._scene, self._haar_wanted = scene, True
+    def _note_changes(self, scene: np.ndarray, watched: np.ndarray) -> None:
+        if np.abs(scene - self._searched_scene)[watched].max(initial=0) > CHANGE_LEVELS:
+            self._routine_left = len(_ROUTINE_TURNS_DEG)
+        unusual = np.maximum(scene - self._brightest, self._darkest - scene)[watched]
+        if np.count_nonzero(unusual > ARRIVAL_LEVELS) >= ARRIVAL_CELLS:
+            self._urgent_turns_deg += [t for t in TURNS_DEG if t not in self._urgent_turns_deg]
+            self._haar_wanted = True
+            if self._darkest.max() < 0:  # the first look
+                self._darkest = scene
+            self._darkest = np.minimum(self._darkest, scene)
+            self._brightest = np.maximum(self._brightest, scene)
+        self._darkest = self._darkest + _FORGETTING * (scene - self._darkest)
+        self._brightest = self._brightest + _FORGETTING * (scene - self._brightest)
 
-    def _search(self, picture: Image, followed: Sequence[KeyFrame], haar: bool) -> list[KeyFrame]:
+    def _search(
+        self, picture: Image, followed: Sequence[KeyFrame], turn_deg: float, haar: bool
+    ) -> list[KeyFrame]:
         last, light = self._last, None
-        if last is not None and (faces := self._finder.face_at(picture, last.to_crop, followed)):
-            self._last = None if followed else last
-            return faces
         if last is not None:
+            if faces := self._finder.face_at(picture, last.to_crop, followed):
+                self._last, self._urgent_turns_deg = None, deque([0])
+                return faces
             light = crop_face(picture, last.to_crop)[20:76:2, 24:72:2]
         like = last or (followed[0] if followed else None)
         (cos, sin, _), _ = like.to_crop if like else np.eye(2, 3)
-        turn_deg = math.degrees(math.atan2(sin, cos)) + TURNS_DEG[self._attempt % len(TURNS_DEG)]
-        self._attempt += 1
+        turn_deg += math.degrees(math.atan2(sin, cos))
         return self._finder.faces(picture, turn_deg, haar, light, followed)
+
+
+def _cells_apart_from(faces: Sequence[KeyFrame], size_px: tuple[int, ...]) -> np.ndarray:
+    rows, columns = np.indices(_SCENE[::-1]) + 0.5
+    cells = columns * size_px[1] / _SCENE[0] + 1j * rows * size_px[0] / _SCENE[1]
+    apart = np.ones(cells.shape, bool)
+    for centre, span_px in (place_of(key.points) for key in faces):
+        apart &= np.abs(cells - centre) > 1.3 * span_px
+    return apart

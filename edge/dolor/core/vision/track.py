@@ -12,15 +12,16 @@ from dolor.core.vision import layout
 from dolor.core.vision.fitting import Fitter, KeyFrame, chained, crop_face
 from dolor.core.vision.records import Step
 
-KEY_INTERVAL_S = 1.0
-# Speech moves the mouth in every frame, and all signals are smoothed to 1 Hz. The eyes never wait.
-MOUTH_KEY_INTERVAL_S = 0.15
+STILL_KEY_INTERVAL_S = 1.0
+# Speech changes a face in every frame, and all signals are smoothed to 1 Hz. A wince of a second
+# still gets three key frames. A head that moves fast is looked at more often, so as not to lose it.
+KEY_INTERVAL_S, LOOK_INTERVAL_S, FAST_PAST_PX = 0.3, 0.13, 10.0
 RECENTRE_PAST_PX = 2.5
 # A patch has changed when it differs by this share of the face's contrast, and by more than noise.
 CHANGE_SHARE, NOISE_LEVELS = 0.07, 1.1
-AVERAGED_FRAMES = 12
+AVERAGED_FRAMES = 8
 _THUMBNAIL = 24, 24
-_PATCHES = {"eyes": np.s_[3:10, 5:19], "mouth": np.s_[12:20, 7:17]}
+_PATCHES = np.s_[3:10, 5:19], np.s_[12:20, 7:17]  # the eyes and the mouth
 _PATCH_POINTS = [17, 26, 27, 29, 31, 35, 36, 45]
 
 
@@ -40,17 +41,17 @@ class Tracker:
         self._fitter = fitter
         self._settings = settings
         self._average = np.zeros((layout.CROP_PX, layout.CROP_PX), np.float32)
-        self._frames_until_tracking = 0
+        self._frames_until_tracking, self._look_at_s = 0, time_s
         self._take(key, time_s)
 
     def step(self, picture: Image, time_s: float) -> Step:
+        if self._settings.skip_unchanged_frames and time_s < self._look_at_s:
+            return "unchanged"
+        self._look_at_s = time_s + LOOK_INTERVAL_S
         to_crop = self.key.to_crop
         crop = crop_face(picture, to_crop)
-        due = time_s - self._key_at_s >= KEY_INTERVAL_S
-        change = self._change(crop) if self._settings.skip_unchanged_frames else "eyes"
-        if change == "mouth" and time_s - self._key_at_s < MOUTH_KEY_INTERVAL_S:
-            return "unchanged"
-        if change is None:
+        due = time_s - self._key_at_s >= STILL_KEY_INTERVAL_S
+        if self._settings.skip_unchanged_frames and not self._has_changed(crop):
             # Averaging a still face takes the sensor's noise out of the next fit.
             self._averaged = min(self._averaged + 1, AVERAGED_FRAMES)
             cv2.accumulateWeighted(crop, self._average, 1 / self._averaged)
@@ -67,6 +68,8 @@ class Tracker:
         if settled is None:
             return "lost"
         self._take(settled, time_s)
+        if crop is not self._average and fit.off_centre_px < FAST_PAST_PX:
+            self._look_at_s = time_s + KEY_INTERVAL_S
         return "key"
 
     def _take(self, key: KeyFrame, time_s: float) -> None:
@@ -80,14 +83,11 @@ class Tracker:
         contrast = cv2.meanStdDev(self._thumbnail[4:19, 6:18])[1].item()
         self._change_levels = math.hypot(CHANGE_SHARE * contrast, NOISE_LEVELS)
 
-    def _change(self, crop: np.ndarray) -> str | None:
-        """Compare the eye and mouth patches, so that a wince is never skipped or tracked over."""
+    def _has_changed(self, crop: np.ndarray) -> bool:
+        """Compare the eye and mouth patches, so that a wince is never tracked over."""
         thumbnail = cv2.resize(crop, _THUMBNAIL, interpolation=cv2.INTER_AREA)
-        for name, patch in _PATCHES.items():
-            now = thumbnail[patch]
-            if cv2.norm(now, self._thumbnail[patch]) > self._change_levels * math.sqrt(now.size):
-                return name
-        return None
+        pairs = ((thumbnail[patch], self._thumbnail[patch]) for patch in _PATCHES)
+        return any(cv2.norm(a, b) > self._change_levels * math.sqrt(a.size) for a, b in pairs)
 
     def _track_patches(self, picture: Image, crop: np.ndarray) -> bool:
         """Move the key frame's shape with the head, if the head alone has moved."""
@@ -101,7 +101,7 @@ class Tracker:
         )
         if matched.all():
             to_crop = chained(key.to_crop, layout.similarity(end, start))
-            if self._change(crop_face(picture, to_crop)) is None:
+            if not self._has_changed(crop_face(picture, to_crop)):
                 self.key = replace(key, to_crop=to_crop)
                 return True
         self._frames_until_tracking = 15  # a face that is talking would only fail again
