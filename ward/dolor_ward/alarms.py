@@ -13,6 +13,7 @@ from dolor_ward.clocks import BedClock, Now
 from dolor_ward.rows import MAX_TEXT_CHARACTERS, Alert, Entry, Event, Statement, StoredRow
 from dolor_ward.stays import Stays
 
+DISCHARGED, FORGOTTEN = "patient discharged", "the device no longer holds it"
 # Any other fault is the device's own, and outlasts a patient.
 _PATIENTS_CAUSES = ("pain", "sensors", "baseline")
 
@@ -164,10 +165,10 @@ class AlarmBook:
             if not (is_cleared or is_doubtful):
                 ended = max(stay.ended or 0, raised.time if raised else 0)
                 rows = self._decide(
-                    alert, "cleared", "patient discharged", stay.discharged_by, ended
+                    alert, "cleared", DISCHARGED, stay.discharged_by, ended
                 )
         elif alert.forgotten and not (alert.waiting or is_cleared):
-            rows = self._decide(alert, "cleared", "the device no longer holds it", None, now.wall)
+            rows = self._decide(alert, "cleared", FORGOTTEN, None, now.wall)
         _read_times(alert, [events[key] for key in sorted(events, key=_in_order)])
         return [*rows, alert]
 

@@ -66,7 +66,7 @@ class BedState:
         self.span: TrendSpan | None = None
         self.assessed_steady = -math.inf  # when it last could have seen pain
         self.garbled_steady = -math.inf  # when it last sent something unreadable
-        self.revision = 0  # rises when the stored stay, alerts or entries change
+        self.revision = 0  # rises when its page must be drawn again
         self.unstored: dict[str, Entry] = {}  # by key, so that a repeat is known at once
         self.last_entered: tuple[Entry, Now] | None = None
         self._sums: dict[str, tuple[float, int]] = {}
@@ -140,6 +140,8 @@ class BedState:
         previous = self.assessment
         self.assessment, self.heard_steady, self.offline = message, now.steady, None
         rows = self._charted(self.stays.follow(message.stay, now))
+        if not previous or (previous.silent, previous.profile) != (message.silent, message.profile):
+            self.revision += 1
         in_care = bool(message.care_left_s)
         if previous and previous.stay == message.stay and bool(previous.care_left_s) != in_care:
             self.care_changed = now.wall

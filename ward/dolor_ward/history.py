@@ -102,7 +102,8 @@ class History:
         return self._between(Event, "time", bed, start, end)
 
     def events_of(self, alert: Alert) -> list[Event]:
-        return self.select(Event, "WHERE bed = ? AND id = ? ORDER BY sequence", alert.bed, alert.id)
+        clauses = "WHERE bed = ? AND id = ? ORDER BY sequence, rowid"
+        return self.select(Event, clauses, alert.bed, alert.id)
 
     def entry(self, bed: str, key: str) -> Entry | None:
         return self._one(Entry, 'WHERE bed = ? AND "key" = ?', bed, key)

@@ -3,15 +3,23 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from dolor.core.records import is_calm
 from dolor_ward import trend
+from dolor_ward.alarms import DISCHARGED, FORGOTTEN
 from dolor_ward.beds import MAX_JITTER_S, MAX_SPAN_S
 from dolor_ward.history import History
 from dolor_ward.rows import Alert, Entry, Event, Stay, TrendSpan
 
 TIMELINE_STEPS = 360
 SHORTEST_TIMELINE_S = 480  # so that the ticks of its axis are whole minutes apart
+
+
+class Answer(NamedTuple):
+    by: str | None
+    time: float
+    waited_s: float  # since it was raised, or since the reminder
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +38,27 @@ class Shift:
     def percent(self, time: float) -> float:
         share = (time - self.axis_start) / (self.end - self.axis_start)
         return round(100 * min(max(share, 0), 1), 2)
+
+    def answers(self, alert: Alert) -> list[Answer]:
+        answers, called = list[Answer](), alert.raised
+        is_waiting = True
+        for event in self.events[alert.id]:
+            if event.event == "reminded" and not is_waiting:
+                called, is_waiting = event.time, True
+            elif event.event == "acknowledged" and is_waiting:
+                answers.append(Answer(event.by, event.time, event.time - called))
+                is_waiting = False
+        if alert.answered and not answers:  # format 1 kept no event of an answer on the ward only
+            return [Answer(alert.answered_by, alert.answered, alert.answered - alert.raised)]
+        return answers
+
+    def closing(self, alert: Alert) -> Event | None:
+        """Return the event with which the ward closed it, if the bed never did."""
+        ends = (e for e in self.events[alert.id] if e.time == alert.cleared)
+        return next((event for event in ends if event.reason in (DISCHARGED, FORGOTTEN)), None)
+
+    def is_estimated(self, alert: Alert) -> bool:
+        return any(e.estimated and e.event == "raised" for e in self.events[alert.id])
 
     @property
     def scores(self) -> list[Entry]:

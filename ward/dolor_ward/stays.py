@@ -148,7 +148,9 @@ class Stays:
         is_there = self._links[status.stay] == order.stay
         if order.command == "discharge":
             return is_there
-        return not is_there or (order.command != "admit" and status.recording is None)
+        if order.command == "admit":
+            return not is_there
+        return not is_there or status.recording in (None, order.command == "record")
 
     def _learn(self, device_stay: str, now: Now) -> list[StoredRow]:
         if device_stay in self._links:

@@ -42,8 +42,8 @@ class CommandForm(Struct):
     minutes: Annotated[int, Meta(ge=1)] | None = None
 
 
-async def ask(visit: Visit, kind: type[commands.NurseCommand], **fields: Any) -> None:
-    """Return once the bed has said that it obeyed."""
+async def ask(visit: Visit, kind: type[commands.NurseCommand], **fields: Any) -> bool:
+    """Return once the bed has said that it obeyed: True if just now, False if before."""
     bed, name = visit.bed, visit.bed.name
     fields = {"request_id": new_id(), "sent_at": bed.clock.read(now())} | fields
     if (awaited := visit.station.send(bed, kind(by=visit.user.name, **fields))) is None:
@@ -54,6 +54,7 @@ async def ask(visit: Visit, kind: type[commands.NurseCommand], **fields: Any) ->
         raise HTTPException(504, f"{name} did not answer. Go and check the bed.") from None
     if not (reply.ok or (reply.reason or "").startswith(_DONE_BEFORE)):
         raise HTTPException(409, f"{name} refused: {reply.reason}.")
+    return reply.ok
 
 
 async def _acknowledge(visit: Visit, ids: list[str], false_alarm: bool = False) -> str:
@@ -89,7 +90,7 @@ async def mark(visit: Visit) -> str:
         entry = bed.entry(moment, form.verdict, visit.user.name, key=key)
         entry.alert, entry.stay = alert.id, alert.stay
         alert.marked_false |= form.verdict == "false"
-        return [alert, *bed.enter(entry, moment)]
+        return [alert, *entries.once(bed, entry, moment)]
 
     entry = await run_in_threadpool(entries.commit, visit, marked)
     await _acknowledge(visit, [form.alert], form.verdict == "false")
@@ -109,8 +110,8 @@ async def command(visit: Visit) -> str:
         if 60 * form.minutes > longest_s:
             raise InputError(f"That can last {longest_s // 60} minutes at most.")
         fields["seconds"] = 60 * form.minutes
-    await ask(visit, _COMMANDS[form.command], **fields)
-    return f"{visit.bed.name}: {COMMAND_WORDS[form.command]}."
+    earlier = "" if await ask(visit, _COMMANDS[form.command], **fields) else " at the first try"
+    return f"{visit.bed.name}: {COMMAND_WORDS[form.command]}{earlier}."
 
 
 def remove(visit: Visit) -> str:

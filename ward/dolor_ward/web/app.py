@@ -42,6 +42,7 @@ def make_app(station: Station) -> Starlette:
             Route("/handover", signed_in("viewer", pages.handover)),
             Route("/beds/{bed}", signed_in("viewer", pages.bed_page)),
             Route("/beds/{bed}/history", signed_in("viewer", pages.bed_history)),
+            Route("/beds/{bed}/stay", signed_in("nurse", pages.stay_page)),
             Route("/beds/{bed}/export", signed_in("nurse", pages.export)),
             Route("/beds/{bed}/acknowledge", signed_in("nurse", actions.acknowledge), methods=post),
             Route("/beds/{bed}/mark", signed_in("nurse", actions.mark), methods=post),

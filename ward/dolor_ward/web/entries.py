@@ -10,8 +10,9 @@ from starlette.exceptions import HTTPException
 
 from dolor.core.errors import InputError
 from dolor.core.profiles import ProfileName
+from dolor_ward.beds import BedState
 from dolor_ward.clocks import Now, now
-from dolor_ward.rows import Entry, StoredRow
+from dolor_ward.rows import Entry, EntryKind, StoredRow
 from dolor_ward.scales import check_total
 from dolor_ward.stays import new_id
 from dolor_ward.web.guard import Visit
@@ -37,7 +38,7 @@ class ScoreForm(Struct):
 
 
 class NoteForm(Struct):
-    kind: Literal["treatment", "note"]
+    kind: Literal["treatment", "note"] | None = None
     note: Note = ""
 
 
@@ -89,24 +90,28 @@ def commit(visit: Visit, change: Callable[[str, Now], list[StoredRow]]) -> Entry
     return rows[-1]
 
 
-def _enter(
-    visit: Visit, kind: Literal["score", "treatment", "note"], note: str, **score: Any
-) -> str:
-    bed, settings = visit.bed, visit.station.config.ward
+def once(bed: BedState, entry: Entry, moment: Now) -> list[StoredRow]:
+    """Enter it, unless it is a second tap. By then the page may have emptied the note."""
+    if bed.last_entered and moment.steady - bed.last_entered[1].steady < DOUBLE_TAP_S:
+        last = bed.last_entered[0]
+        if replace(entry, key=last.key, time=last.time, note=entry.note or last.note) == last:
+            return [last]
+    return bed.enter(entry, moment)
+
+
+def _enter(visit: Visit, kind: EntryKind, note: str, **score: Any) -> str:
+    bed, settings, asked = visit.bed, visit.station.config.ward, now().wall
 
     def entered(key: str, moment: Now) -> list[StoredRow]:
-        entry = replace(bed.entry(moment, kind, visit.user.name, note.strip(), key), **score)
-        if bed.last_entered and moment.steady - bed.last_entered[1].steady < DOUBLE_TAP_S:
-            last = bed.last_entered[0]  # whose note the page may have emptied by the second tap
-            if replace(entry, key=last.key, time=last.time, note=entry.note or last.note) == last:
-                return [last]
-        return bed.enter(entry, moment)
+        entry = bed.entry(moment, kind, visit.user.name, note.strip(), key)
+        return once(bed, replace(entry, **score), moment)
 
     entry = commit(visit, entered)
-    saved = f"{bed.name}: {entry.title}, saved."
+    saved = "saved" if entry.time >= asked else f"already saved at {clock(entry.time)}"
+    words = f"{bed.name}: {entry.title}, {saved}."
     if kind != "note" and (due := bed.to_reassess):
-        saved += f" Reassess at {clock(due.time + 60 * settings.reassess_after_min)}."
-    return saved
+        words += f" Reassess at {clock(due.time + 60 * settings.reassess_after_min)}."
+    return words
 
 
 def score(visit: Visit) -> str:
@@ -121,6 +126,8 @@ def score(visit: Visit) -> str:
 
 def note(visit: Visit) -> str:
     form = visit.form(NoteForm)
+    if form.kind is None:
+        raise InputError("Not saved yet. Tap Add note, or Treatment given.")
     if form.kind == "note" and not form.note.strip():
         raise InputError("The note is empty.")
     return _enter(visit, form.kind, form.note)

@@ -1,12 +1,16 @@
 """The pages and downloads."""
 
+from typing import Any
+
 from msgspec import Struct
 from sse_starlette import EventSourceResponse
+from starlette.exceptions import HTTPException
 from starlette.responses import Response, StreamingResponse
 
 from dolor.core.profiles import PROFILES
 from dolor_ward import downloads
 from dolor_ward.beds import BedState
+from dolor_ward.rows import Stay
 from dolor_ward.scales import SCALES
 from dolor_ward.shift import Shift, shift_of
 from dolor_ward.station import Station, now
@@ -39,23 +43,41 @@ def _shifts(station: Station, beds: list[BedState]) -> list[Shift]:
     return [shift_of(bed.stay, station.history, end, hours) for bed in beds]
 
 
-def bed_page(visit: Visit) -> Response:
+def _bed_values(visit: Visit) -> dict[str, Any]:
     bed = visit.bed
-    last_scale = bed.last_score.scale if bed.last_score else None
+    shift = _shifts(visit.station, [bed])[0]
+    stays = visit.station.history.of_bed(Stay, bed.id)
+    profile = shift.stay.profile or (bed.assessment.profile if bed.assessment else "adult")
+    return {
+        "bed": bed,
+        "shift": shift,
+        "earlier": [stay for stay in reversed(stays) if stay.id != shift.stay.id],
+        "profiles": PROFILES,
+        "usual_scale": bed.last_score.scale if bed.last_score else PROFILES[profile].scale,
+    }
+
+
+def bed_page(visit: Visit) -> Response:
     return visit.page(
         "bed.html",
-        bed=bed,
-        shift=_shifts(visit.station, [bed])[0],
+        **_bed_values(visit),
         scales=SCALES,
-        usual_scale=last_scale
-        or PROFILES[bed.assessment.profile if bed.assessment else "adult"].scale,
         max_note=MAX_NOTE_CHARACTERS,
         removable=not visit.station.config.beds,
     )
 
 
 def bed_history(visit: Visit) -> Response:
-    return visit.page("history.html", shift=_shifts(visit.station, [visit.bed])[0])
+    """The parts of a bed's page that static/bed.js keeps up to date."""
+    return visit.page("bed_parts.html", **_bed_values(visit))
+
+
+def stay_page(visit: Visit) -> Response:
+    station, bed = visit.station, visit.bed
+    station.catch_up([bed])
+    if (stay := station.history.stay(bed.id, visit.fields.get("id", ""))) is None:
+        raise HTTPException(404, f"No such stay is kept for {bed.name}.")
+    return visit.page("stay.html", bed=bed, shift=shift_of(stay, station.history, now().wall))
 
 
 def handover(visit: Visit) -> Response:
