@@ -37,7 +37,7 @@ class RunningWard:
         self.url = self.config.server.url
 
     def start(self, connected: bool = True) -> "RunningWard":
-        self.database = _with_users(self.path)
+        self.database = database_with_users(self.path)
         self.station = Station(self.config, self.database)
         self._server = Server(make_app(self.station), self.config.server)
         self._thread = threading.Thread(target=self._server.serve_until_stopped)
@@ -69,7 +69,7 @@ class WardProcess:
         self.path, self._settings, port = folder / "ward.db", folder / "ward.toml", free_port()
         self.url = f"http://127.0.0.1:{port}"
         self._settings.write_text(f"[server]\nport = {port}\n{broker.toml()}")
-        _with_users(self.path).close()
+        database_with_users(self.path).close()
 
     def start(self) -> None:
         command = [sys.executable, "-m", "dolor", "ward", "--config", self._settings]
@@ -91,7 +91,7 @@ class WardProcess:
         self.stop()
 
 
-def _with_users(path: Path) -> Database:
+def database_with_users(path: Path) -> Database:
     database = Database(path)
     with database.writing() as connection:
         users = [(role, role, _CHEAP_HASH) for role in ROLES]

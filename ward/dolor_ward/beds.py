@@ -123,7 +123,7 @@ class BedState:
 
     def next_order(self, now: Now) -> NurseCommand | None:
         """Return what the bed has yet to be told, if it can be told now."""
-        if not self.stays.orders or self.status is None or self.offline is not None:
+        if not self.stays.orders or self.status is None:
             return None
         # A late discharge would also close an alarm of whoever lies there now.
         held = (self.alerts.get(alarm.id) for alarm in self.status.alarms if alarm.kind == "pain")

@@ -44,9 +44,11 @@ class BedClock:
         self._stored = stored
         self._remembered = stored  # from before the ward's start, so by its time of day
         self._zeros: dict[str, float] = {}  # steady, by the clock's name, the latest last
+        self._wall_at_zero: float | None = None
 
     def set_by(self, live: Stamped, now: Now) -> list[ClockRow]:
         name, reading_s = _reading(live)
+        self._wall_at_zero = live.wall_time - now.steady
         self._zeros.pop(name, None)
         self._zeros[name] = now.steady - reading_s
         if len(self._zeros) > KEPT_POWER_UPS:
@@ -76,4 +78,4 @@ class BedClock:
 
     def read(self, now: Now) -> float | None:
         """Return the bed's time of day, which it judges commands by, once that is known."""
-        return now.wall - self._stored.lag_s if self._stored and self._zeros else None
+        return None if self._wall_at_zero is None else self._wall_at_zero + now.steady

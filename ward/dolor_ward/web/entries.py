@@ -82,7 +82,8 @@ def commit(visit: Visit, change: Callable[[str, Now], list[StoredRow]]) -> Entry
             check_patient(visit)
             rows = change(key, moment)
         stored = station.store(bed, rows)
-        station.send_order(bed, moment)
+        if not bed.is_silent(moment, station.config.ward.silent_after_s):
+            station.send_order(bed, moment)
     if not (stored and stored.wait(STORED_WITHIN_S)):
         words = "Not stored yet: the ward's storage is failing. It keeps trying. Keep a paper note."
         raise HTTPException(503, words)
