@@ -16,6 +16,7 @@ from dolor.protocol import messages
 from dolor_ward.settings import WardConfig
 from dolor_ward.station import Station, now
 from dolor_ward.web.app import make_app
+from dolor_ward.web.live import Live
 from tests.support.beds import ScriptedBed, alerts_in
 from tests.support.wards import PASSWORD, database_with_users
 
@@ -76,6 +77,7 @@ class Sandbox:
 
         station.recorder.write = write_now
         self._app = make_app(station)
+        self._app.state.live = Live(self._app.state)
         self._clients = {
             name: TestClient(self._app, old.base_url, cookies=old.cookies, headers=old.headers)
             for name, old in self._clients.items()

@@ -35,7 +35,7 @@ def ward(tmp_path, broker):
 @pytest.fixture
 def agent(broker, ward):
     with Agent(broker.settings()) as running:
-        ward.wait_for("No signs, but")
+        ward.wait_for("No signs")
         yield running
 
 

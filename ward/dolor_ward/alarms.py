@@ -164,9 +164,7 @@ class AlarmBook:
                 alert.waiting = alert.active = alert.paused = alert.overdue = False
             if not (is_cleared or is_doubtful):
                 ended = max(stay.ended or 0, raised.time if raised else 0)
-                rows = self._decide(
-                    alert, "cleared", DISCHARGED, stay.discharged_by, ended
-                )
+                rows = self._decide(alert, "cleared", DISCHARGED, stay.discharged_by, ended)
         elif alert.forgotten and not (alert.waiting or is_cleared):
             rows = self._decide(alert, "cleared", FORGOTTEN, None, now.wall)
         _read_times(alert, [events[key] for key in sorted(events, key=_in_order)])

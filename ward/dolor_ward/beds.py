@@ -1,6 +1,7 @@
 """What the ward knows of one bed. No I/O: each step returns the rows that need storing."""
 
 import math
+from collections import deque
 
 from msgspec.structs import replace
 
@@ -27,6 +28,8 @@ from dolor_ward.trend import RecentTrend, code_of, is_assessed
 MAX_SPAN_S = 60
 MAX_JITTER_S = 3  # a longer wait between two assessments is a gap
 GARBLED_FOR_S = 60
+CONTESTED_FOR_S = 60
+KEPT_BOOTS = 4
 COMMAND_WORDS = {
     "acknowledge": "alarm acknowledged",
     "pause": "alarms paused",
@@ -71,6 +74,8 @@ class BedState:
         self.last_entered: tuple[Entry, Now] | None = None
         self._sums: dict[str, tuple[float, int]] = {}
         self._logged: tuple = ()
+        self._boots: deque[str] = deque(maxlen=KEPT_BOOTS)
+        self._contested_steady = -math.inf
         self._begin_patient()
 
     def _begin_patient(self) -> None:
@@ -118,12 +123,16 @@ class BedState:
     def is_garbled(self, now: Now) -> bool:
         return now.steady - self.garbled_steady < GARBLED_FOR_S
 
+    def is_contested(self, now: Now) -> bool:
+        """Whether two devices use this name. Their alarms ring, but neither is believed."""
+        return now.steady - self._contested_steady < CONTESTED_FOR_S
+
     def open_alerts(self) -> list[Alert]:
         return [alert for alert in self.alerts.values() if alert.is_open]
 
     def next_order(self, now: Now) -> NurseCommand | None:
         """Return what the bed has yet to be told, if it can be told now."""
-        if not self.stays.orders or self.status is None:
+        if not self.stays.orders or self.status is None or self.is_contested(now):
             return None
         # A late discharge would also close an alarm of whoever lies there now.
         held = (self.alerts.get(alarm.id) for alarm in self.status.alarms if alarm.kind == "pain")
@@ -133,6 +142,8 @@ class BedState:
         return None if sent_at is None else self.stays.command_for(self.status, sent_at)
 
     def take_assessment(self, message: AssessmentMessage, now: Now) -> list[StoredRow]:
+        if self.is_contested(now):
+            return []
         if message.validated and not message.study:  # the first release meant "intended"
             message = replace(message, validated=False)
         elif self.status and not self.status.software and not message.validated:
@@ -180,6 +191,11 @@ class BedState:
             return []
         self.status = status
         rows: list[StoredRow] = [] if retained else [*self.clock.set_by(status, now)]
+        if not retained and self._has_come_back(status.boot):
+            rows += [] if self.is_contested(now) else self.stays.take_back(status.stay, now)
+            self._contested_steady, self.assessment = now.steady, None
+        if self.is_contested(now):
+            return self._charted(rows + self.alarms.take_status(status, now, retained=True))
         rows += self.stays.follow_status(status, now)
         rows += self.alarms.take_status(status, now, retained)
         if not retained:
@@ -190,8 +206,15 @@ class BedState:
             self._logged = status.log
         return self._charted(rows)
 
+    def _has_come_back(self, boot: str) -> bool:
+        """A run of one device that has ended never speaks again."""
+        if self._boots and self._boots[-1] == boot:
+            return False
+        self._boots.append(boot)
+        return self._boots.count(boot) > 1
+
     def take_reply(self, reply: ReplyMessage, now: Now) -> list[StoredRow]:
-        rows = self.stays.follow(reply.stay, now)
+        rows = [] if self.is_contested(now) else self.stays.follow(reply.stay, now)
         if reply.ok and reply.request_id:  # without one, it comes in the status's log
             key, by = reply.request_id, reply.by or ""
             rows += self._obeyed(reply.command or "", by, key, reply.stay, now, now)

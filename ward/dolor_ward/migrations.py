@@ -26,11 +26,12 @@ def migrate(connection: sqlite3.Connection, version: int) -> None:
 
 
 _BEDS = " UNION ".join(f"SELECT bed FROM {t}" for t in ("beds", "spans", "alerts", "entries"))
+# A span may start a moment before its patient came, so it is placed by its end.
 _SIGHTINGS = """
-    SELECT stay, start AS time, simulated FROM spans WHERE bed = ?1
-    UNION ALL SELECT stay, raised, 0 FROM alerts WHERE bed = ?1
-    UNION ALL SELECT stay, time, 0 FROM entries WHERE bed = ?1 AND alert IS NULL
-    UNION ALL SELECT id, began, 0 FROM stays WHERE bed = ?1
+    SELECT stay, "end" AS time, start, simulated FROM spans WHERE bed = ?1
+    UNION ALL SELECT stay, raised, raised, 0 FROM alerts WHERE bed = ?1
+    UNION ALL SELECT stay, time, time, 0 FROM entries WHERE bed = ?1 AND alert IS NULL
+    UNION ALL SELECT id, began, began, 0 FROM stays WHERE bed = ?1
 """
 
 
@@ -38,18 +39,19 @@ def _list_stays(connection: sqlite3.Connection, bed: str) -> None:
     """Format 1 kept no list of stays, and called the first patient of every device ""."""
     run = connection.execute
     (current,) = run("SELECT max(stay) FROM beds WHERE bed = ?", (bed,)).fetchone()
-    seen = f"SELECT min(time), stay, max(simulated) FROM ({_SIGHTINGS})"
-    stays = [tuple(row) for row in run(f"{seen} WHERE stay != '' GROUP BY stay", (bed,))]
+    seen = f"SELECT min(start), stay, max(simulated), min(time) FROM ({_SIGHTINGS})"
+    named = run(f"{seen} WHERE stay != '' GROUP BY stay", (bed,)).fetchall()
+    stays = [tuple(row)[:3] for row in named]
     links = {stay: stay for _, stay, _ in stays}
-    for start, end in pairwise([-math.inf, *sorted(began for began, _, _ in stays), math.inf]):
+    for start, end in pairwise([-math.inf, *sorted(row[3] for row in named), math.inf]):
         period = bed, start, end
         unnamed = "stay = '' AND {0} >= ?2 AND {0} < ?3"
-        began, _, simulated = run(f"{seen} WHERE {unnamed.format('time')}", period).fetchone()
+        began, _, simulated, _ = run(f"{seen} WHERE {unnamed.format('time')}", period).fetchone()
         if began is None:
             continue
         stay = links[""] = str(uuid.uuid4())
         stays.append((began, stay, simulated))
-        for table, time in (("spans", "start"), ("alerts", "raised"), ("entries", "time")):
+        for table, time in (("spans", '"end"'), ("alerts", "raised"), ("entries", "time")):
             where = f"bed = ?1 AND {unnamed.format(time)}"
             run(f"UPDATE {table} SET stay = ?4 WHERE {where}", (*period, stay))
     stays.sort()

@@ -21,9 +21,7 @@ def restored_bed(row: BedRow, history: History, config: WardConfig, now: Now) ->
     history = history.of_stay(bed.stay.id)
     for alert in history.open_alerts(name) + history.unplaced_alerts(name):
         bed.alarms.recall(alert, history.events_of(alert))
-    bed.chart.add(*(entry for entry in history.standing(name) if entry.kind != "command"))
-    if answered := history.last_answered(bed.stay):
-        bed.chart.note_answer(answered)
+    restore_chart(bed, history)
     with suppress(sqlite3.Error):  # a damaged trend must not keep alarms off the page
         if (heard := history.last_heard(name)) is not None:
             bed.heard_steady = now.at_wall(heard).steady
@@ -32,3 +30,10 @@ def restored_bed(row: BedRow, history: History, config: WardConfig, now: Now) ->
         spans = history.spans(name, start - 2 * MAX_SPAN_S, end)
         bed.trend = trend.RecentTrend(trend.draw(spans, start, end, trend.RECENT_STEPS), now.wall)
     return bed
+
+
+def restore_chart(bed: BedState, history: History) -> None:
+    entries = history.of_stay(bed.stay.id).standing(bed.id)
+    bed.chart.add(*(entry for entry in entries if entry.kind != "command"))
+    if answered := history.last_answered(bed.stay):
+        bed.chart.note_answer(answered)

@@ -15,14 +15,14 @@ from paho.mqtt.client import Client, MQTTMessage
 from dolor.core.errors import InputError
 from dolor.core.settings import BED_ID_PATTERN
 from dolor.protocol import messages, topics
-from dolor.protocol.connect import make_client
+from dolor.protocol.connect import NAME_IN_USE, Evictions, make_client
 from dolor.protocol.messages import AlertMessage, AssessmentMessage, ReplyMessage, StatusMessage
 from dolor_ward.beds import MAX_JITTER_S, BedState
 from dolor_ward.clocks import Now, now
 from dolor_ward.database import Database
 from dolor_ward.history import History
 from dolor_ward.recorder import Recorder
-from dolor_ward.restore import restored_bed
+from dolor_ward.restore import restore_chart, restored_bed
 from dolor_ward.rows import (
     MAX_TEXT_CHARACTERS,
     Alert,
@@ -59,6 +59,7 @@ class Station:
         self.beds: dict[str, BedState] = {}
         self.broker_fault: str | None = "not connected yet"
         self.is_full = False
+        self.evictions = Evictions()
         self.on_change: Callable[[str], object] = lambda bed: None  # must reach screens at once
         self._awaited: dict[tuple[str, str | None], Future[ReplyMessage]] = {}
         self._swept_steady = 0.0
@@ -72,7 +73,7 @@ class Station:
         self._client = make_client(config.mqtt, client_id, persistent=True)
         self._client.on_connect = self._on_connect
         self._client.on_subscribe = self._on_subscribe
-        self._client.on_connect_fail = lambda *_: self._set_broker_fault("cannot connect")
+        self._client.on_connect_fail = self._on_connect_fail
         self._client.on_disconnect = self._on_disconnect
         self._client.on_message = self._on_message
 
@@ -92,6 +93,7 @@ class Station:
         if reason.is_failure:
             self._set_broker_fault(f"refused: {reason}")
             return
+        self.evictions.connected()
         beds = self.config.beds or [topics.EVERY_BED]
         client.subscribe(
             [(topics.topic(bed, sub), qos) for sub, (_, qos) in _SUBTOPICS.items() for bed in beds]
@@ -101,8 +103,14 @@ class Station:
         refused = any(reason.is_failure for reason in reasons)
         self._set_broker_fault("it refuses our subscriptions" if refused else None)
 
+    def _on_connect_fail(self, *_: Any) -> None:
+        self.evictions.ended()
+        self._set_broker_fault("cannot connect")
+
     def _on_disconnect(self, *_: Any) -> None:
-        self._set_broker_fault(self.broker_fault or "connection lost")
+        self.evictions.ended()
+        lost = self.broker_fault or "connection lost"
+        self._set_broker_fault(NAME_IN_USE if self.evictions.contested else lost)
 
     def _set_broker_fault(self, fault: str | None) -> None:
         if fault != self.broker_fault:
@@ -160,7 +168,11 @@ class Station:
             self.store(bed, bed.take_alert(message, moment), receipt)
         elif isinstance(message, StatusMessage):
             self._recall(bed, message.alarms)
+            stay = bed.stay
             self.store(bed, bed.take_status(message, moment, retained))
+            if bed.stay is not stay and bed.is_contested(moment):  # taken back
+                with suppress(sqlite3.Error):
+                    restore_chart(bed, self.history)
             if not retained:
                 self.send_order(bed, moment)
         elif isinstance(message, ReplyMessage):

@@ -109,6 +109,15 @@ class Stays:
             rows.append(stay)
         return rows
 
+    def take_back(self, device_stay: str, now: Now) -> list[StoredRow]:
+        """Undo a change of patient that was only another device, speaking under this bed's name."""
+        stay, other = self.by_id.get(self._links.get(device_stay, "")), self.current
+        if stay is None or stay.discharged_by or other.follows != stay.id:
+            return []
+        other.ended, other.follows, stay.ended = now.wall, None, None
+        self.current, self.row.stay = stay, stay.id
+        return [other, stay, self.row]
+
     def owner(self, device_stay: str, when: Now, now: Now) -> tuple[Stay, list[StoredRow]]:
         """Return whom a device's message of that moment was about, with what was learned."""
         rows = self._learn(device_stay, now)

@@ -11,7 +11,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from dolor.settings import AlarmSettings
+from dolor.config.delivery import AlarmSettings
 from tests.broker import Broker, wait_until
 from tests.wards import Agent, running_ward
 

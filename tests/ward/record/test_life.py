@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
@@ -108,7 +108,9 @@ class Life(RuleBasedStateMachine):
         self.box.post("acknowledge", by, alerts=" ".join(self.box.state.alerts))
 
     @ward_runs
-    @rule(how=st.sampled_from(["discharge", "new", "same"]), profile=st.sampled_from(["", "sedated"]))
+    @rule(
+        how=st.sampled_from(["discharge", "new", "same"]), profile=st.sampled_from(["", "sedated"])
+    )
     def change_patient(self, how, profile):
         stay = self.box.state.stay
         leaves = how == "discharge" or (how == "new" and stay.began)
@@ -198,8 +200,12 @@ class Life(RuleBasedStateMachine):
         assert tags_in(page) == Counter(patient.entries.keys())
         assert struck_in(page) == {note for note, kind in noted if kind.startswith("struck")}
         bundle = json.loads(box.page(f"/beds/bed1/export?format=fhir&{query}"))
-        final = [e["resource"] for e in bundle.get("entry", ()) if e["resource"]["status"] == "final"]
-        assert tags_in(json.dumps(final)) == Counter(note for note, kind in noted if kind == "score")
+        final = [
+            e["resource"] for e in bundle.get("entry", ()) if e["resource"]["status"] == "final"
+        ]
+        assert tags_in(json.dumps(final)) == Counter(
+            note for note, kind in noted if kind == "score"
+        )
         discharges = [row for row in rows if row["note"] == "patient discharged"]
         assert len(discharges) == (patient is not self.patients[-1])
 
@@ -229,4 +235,4 @@ class Life(RuleBasedStateMachine):
 
 
 test_every_item_stays_with_its_own_patient_once_and_all_views_agree = Life.TestCase
-Life.TestCase.settings = settings(max_examples=25, stateful_step_count=30)
+Life.TestCase.settings = settings(max_examples=25, stateful_step_count=30, phases=[Phase.generate])

@@ -99,7 +99,7 @@ $("#save-region").onclick = ({ target }) => saveRegion(Object.fromEntries(slider
 $("#reset-region").onclick = ({ target }) => saveRegion({ reset: true }, target);
 $("#choose-face").onclick = async ({ target }) => {
   const input = picked();
-  const fields = { face: input.value, boot: view.boot, stay: card.dataset.stay };
+  const fields = { face: input.value, boot: view.boot };
   if (!(await send(`${card.dataset.bedUrl}/face`, fields, target))) return;
   input.checked = false;
   input.focus({ preventScroll: true });
