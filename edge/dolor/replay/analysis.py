@@ -7,18 +7,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from dolor.config import load_config
 from dolor.core.alerts import Alarm
 from dolor.core.bundle.layers import load_as_run
 from dolor.core.errors import InputError
 from dolor.core.features import FEATURE_NAMES, named_features
-from dolor.core.monitor import Output
+from dolor.core.monitor import Monitor, Output
 from dolor.core.pacing import FrameLimit
-from dolor.core.records import SENSORS, Assessment, Frame, Signal
+from dolor.core.records import SENSORS, SIGNALS, Assessment, Frame, Signal
 from dolor.core.vision.records import FaceView
 from dolor.core.vision.units import ACTION_UNIT_NAMES, action_units
 from dolor.replay.inputs import Inputs, Repeat, read_baselines
 from dolor.replay.readers import ReadOptions
+from dolor.replay.readers.options import SECONDS_PER_UNIT
+from dolor.replay.readers.track import MAX_GAP_S
 
 File = str | os.PathLike[str]
 Row = dict[str, Any]
@@ -96,16 +100,19 @@ def analyse(
     """
     if not (video or signals):
         raise InputError("give a video, signals or both")
-    options = ReadOptions(
-        rate, time_unit, dict(columns or {}), dict(units or {}), signals_start, fps
-    )
+    given = rate, time_unit, dict(columns or {}), dict(units or {}), signals_start, fps
+    options = ReadOptions(*given, every_frame=True)
+    if not {*options.columns, *options.units} <= set(SIGNALS):
+        raise InputError(f"the keys of columns and units are {', '.join(SIGNALS)}")
+    if time_unit not in (None, *SECONDS_PER_UNIT):
+        raise InputError(f"time_unit is one of {', '.join(SECONDS_PER_UNIT)}")
+    if not (fps is None or 1 <= fps <= 1000) or not abs(signals_start) <= MAX_GAP_S:
+        raise InputError("fps runs from 1 to 1,000, and signals_start to a day either way")
     settings = load_config(Path(config)) if config else None
     model = load_as_run(Path(bundle)) if bundle else None
     baselines = read_baselines(_paths(baseline), options, model, settings)
     pictures = Path(video) if video else None
-    run = Run(
-        Inputs(pictures, _paths(signals), options, model, settings, baselines, every_frame=True)
-    )
+    run = Run(Inputs(pictures, _paths(signals), options, model, settings, baselines))
     analysis = Analysis()
     for result in run:
         if isinstance(result, FrameResult):
@@ -131,23 +138,20 @@ class Run:
     def __iter__(self) -> Iterator[FrameResult | Output]:
         inputs, monitor = self._inputs, self._inputs.monitor()
         limit = FrameLimit(inputs.settings.vision.max_frames_per_s)  # as the monitor's own
-        latest = FrameResult(0.0, False, _NO_FACE, False, None)
+        frames = _Frames()
         for sample in inputs.samples(monitor):
-            for output in monitor.push(sample):
-                if isinstance(output, Assessment):
-                    self._time_s = output.time_s
-                yield output
-            if isinstance(sample, Frame) and not isinstance(sample, Repeat):
-                if limit.admits(sample.time_s):
-                    view, fault = monitor.face, monitor.face_fault
-                    reason = str(fault) if fault else None
-                    latest = FrameResult(sample.time_s, bool(view), _face(view), True, reason)
-                else:
-                    latest = latest._replace(time_s=sample.time_s, measured=False)
+            if outputs := monitor.push(sample):
                 if not inputs.is_still:
-                    yield latest
-        if inputs.is_still:  # by now every rotation has been searched
-            yield latest._replace(time_s=0.0, measured=True)
+                    yield from frames.results()
+                for output in outputs:
+                    if isinstance(output, Assessment):
+                        self._time_s = output.time_s
+                    yield output
+            if isinstance(sample, Frame) and not isinstance(sample, Repeat):
+                frames.add(sample.time_s, monitor if limit.admits(sample.time_s) else None)
+        if inputs.is_still:  # by its last showing, every rotation has been searched
+            yield [*frames.results()][-1]._replace(time_s=0.0, measured=True)
+        yield from frames.results()
 
     def window_row(self, assessment: Assessment) -> Row:
         row = self._empty_row | (named_features(assessment.window) if assessment.window else {})
@@ -161,11 +165,35 @@ class Run:
         return dict(zip(ALERT_COLUMNS, cells, strict=True))
 
 
-def _face(view: FaceView | None) -> tuple[float, ...]:
-    if view is None:
-        return _NO_FACE
-    points = (view.points + 0.5).T.ravel().tolist()  # from the picture's corner, as `landmarks`
-    return *points, *view.pitch_yaw_roll_deg, *action_units(view.units).values()
+class _Frames:
+    """Holds a second's frames, because their poses cost as much together as each does alone."""
+
+    def __init__(self) -> None:
+        self._waiting: list[tuple[float, bool, FaceView | None, str | None]] = []
+        self._latest = FrameResult(0.0, False, _NO_FACE, False, None)
+
+    def add(self, time_s: float, monitor: Monitor | None) -> None:
+        """Without a monitor, it is a frame that was skipped."""
+        view, fault = (monitor.face, monitor.face_fault) if monitor else (None, None)
+        self._waiting.append((time_s, bool(monitor), view, str(fault) if fault else None))
+
+    def results(self) -> Iterator[FrameResult]:
+        waiting, self._waiting = self._waiting, []
+        faces = _faces([view for _, _, view, _ in waiting if view])
+        for time_s, measured, view, reason in waiting:
+            if measured:
+                face = next(faces) if view else _NO_FACE
+                self._latest = FrameResult(time_s, bool(view), face, True, reason)
+            yield self._latest._replace(time_s=time_s, measured=measured)
+
+
+def _faces(views: list[FaceView]) -> Iterator[tuple[float, ...]]:
+    points = np.stack([view.points for view in views])
+    # Pixels count from the picture's corner, as in `dolor-tools landmarks`.
+    flat = (points + 0.5).transpose(0, 2, 1).reshape(len(views), -1)
+    places = np.hstack([flat, views[-1].angles_deg(points)]).tolist()
+    for place, view in zip(places, views, strict=True):
+        yield *place, *action_units(view.units).values()
 
 
 def _paths(files: File | Sequence[File] | None) -> list[Path]:

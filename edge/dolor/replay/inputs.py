@@ -42,7 +42,6 @@ class Inputs:
         bundle: Bundle | None = None,
         settings: MonitorSettings | None = None,
         baselines: Baselines | None = None,
-        every_frame: bool = False,
     ) -> None:
         kept = stored.describe(video) if video and stored.is_stored(video) else None
         self.simulated = bool(kept and kept.simulated)
@@ -57,9 +56,8 @@ class Inputs:
             self.recording = Recording(lambda: iter(()), stored.read_duration_s(self.features))
         else:
             self.bundle = bundle or load_bundle()
-            # Unless every frame is wanted, those that the monitor would skip stay unconverted.
-            most = math.inf if every_frame else self.settings.vision.max_frames_per_s
-            self.recording = open_recording(video, signals, replace(options, max_frames_per_s=most))
+            options = replace(options, max_frames_per_s=self.settings.vision.max_frames_per_s)
+            self.recording = open_recording(video, signals, options)
 
     def monitor(self) -> Monitor:
         if self.features and not self.baselines:

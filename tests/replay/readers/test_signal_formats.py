@@ -189,7 +189,7 @@ def test_a_saved_run_holds_no_picture_unless_asked(tmp_path, caplog):
 
 
 @pytest.mark.parametrize(
-    ("field", "cause"), [("version", "newer"), ("feature_schema", "another version")]
+    ("field", "cause"), [("version", "newer"), ("feature_schema", "a newer dolor")]
 )
 def test_a_saved_run_from_a_newer_dolor_is_refused(tmp_path, field, cause):
     save_run(tmp_path, video=False)

@@ -153,7 +153,9 @@ def test_derived_columns_are_not_taken_for_the_signal(read, other):
 
 def test_a_row_number_is_not_lead_one(read):
     rows = (f"{i},{t:.2f},{EDA[i]}\n" for i, t in enumerate(TIMES))
-    assert {block.signal for block in read("i,time,eda\n" + "".join(rows))} == {"eda"}
+    content = "i,time,eda\n" + "".join(rows)
+    assert {block.signal for block in read(content)} == {"eda"}
+    assert {block.signal for block in read(re.sub(r"(?m)^(?=.)", ",", content))} == {"eda"}
 
 
 @pytest.mark.parametrize("rate_hz", [4, 15.5, 32, 250, 360, 512, 960, 1000, 2000])

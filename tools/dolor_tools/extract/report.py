@@ -18,9 +18,10 @@ from dolor_tools.plots import BLUE, GREY, ORANGE, embedded
 
 _UNSEEN = "#d9d9d9"
 _TICKS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400)
+# The last is the least span to draw, so that a steady value does not look restless.
 _VITALS = {
-    "eda": ("skin_conductance_us", "Skin conductance, µS"),
-    "ecg": ("heart_rate_bpm", "Heart rate, beats a minute"),
+    "eda": ("skin_conductance_us", "Skin conductance, µS", 0.2),
+    "ecg": ("heart_rate_bpm", "Heart rate, beats a minute", 10),
 }
 
 
@@ -63,9 +64,11 @@ def _figure(overview: Overview) -> Figure:
             _draw_rows(axes, edges_s, rows, [*sensors, "no pain alert possible"], "Greys")
             title = "Gaps: dark where there is no usable signal"
         else:
-            name, title = _VITALS[key]
+            name, title, least = _VITALS[key]
             axes.stairs(overview.mean(name), edges_s, baseline=None, color=BLUE)
-            axes.ticklabel_format(axis="y", useOffset=False)
+            low, high = axes.get_ylim()
+            more = max(0, least - (high - low)) / 2
+            axes.set_ylim(low - more, high + more)
         axes.set_title(title, loc="left", fontsize=10, fontweight="bold")
     step_s = next((step_s for step_s in _TICKS_S if edges_s[-1] / step_s <= 12), edges_s[-1] / 8)
     axes.xaxis.set_major_locator(MultipleLocator(step_s))

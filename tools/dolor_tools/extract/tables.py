@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TextIO
 
@@ -45,8 +45,8 @@ class Extractor:
 
     def _write(self, found: Found, stack: ExitStack) -> None:
         bundle = load_as_run(self.bundle) if self.bundle else None
-        given = self.options, bundle, self.settings, self.baselines
-        inputs = Inputs(found.video, found.signals, *given, every_frame=True)
+        options = replace(self.options, every_frame=True)
+        inputs = Inputs(found.video, found.signals, options, bundle, self.settings, self.baselines)
         run, stem = Run(inputs), self.out / found.name
         frames, windows, alerts = (stack.enter_context(_whole(stem, e)) for e in TABLE_ENDINGS)
         window_rows, alert_rows = (csv.writer(f, lineterminator="\n") for f in (windows, alerts))

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -36,14 +36,17 @@ class Layout:
 
 
 def parse_number(cell: str, decimal_comma: bool = True) -> float:
-    """Return NaN for the usual marks of a missing value; raise ValueError for other text."""
+    """Return NaN for the usual marks of a missing value, and infinity for other text."""
     try:
         return float(cell or "nan")
     except ValueError:
-        if _MISSING.fullmatch(cell := cell.strip(' "')):
-            return math.nan
-        cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
+        cell = unicodedata.normalize("NFKC", cell).replace("−", "-").strip(' "')
+    if _MISSING.fullmatch(cell):
+        return math.nan
+    try:
         return float(cell.replace(",", ".") if decimal_comma else cell)
+    except ValueError:
+        return math.inf
 
 
 def parse_time(cell: str, decimal_comma: bool = True) -> float:
@@ -51,33 +54,22 @@ def parse_time(cell: str, decimal_comma: bool = True) -> float:
     if ":" not in cell or cell.startswith("#"):
         return parse_number(cell, decimal_comma)
     before, digits, after = (*_FRACTION.split(cell, 1), "", "")[:3]
-    return _whole_seconds(before + after) + float("0." + digits)
+    return _whole_seconds((before + after).strip("'[]\" ")) + float("0." + digits)
 
 
 @lru_cache(maxsize=1)  # a second's rows differ only in their fractions
 def _whole_seconds(stamp: str) -> float:
-    stamp = stamp.strip("'[]\" ")
     days, _, clock = stamp.rpartition(" days ")  # as pandas writes a duration
-    if clock.replace(":", "").isdecimal():
-        parts = enumerate(reversed(clock.split(":")))
-        return int(days or 0) * DAY_S + sum(float(part) * 60**place for place, part in parts)
-    from dateutil import parser
+    with suppress(ValueError, ArithmeticError):
+        if clock.replace(":", "").isdecimal():
+            parts = enumerate(reversed(clock.split(":")))
+            return int(days or 0) * DAY_S + sum(float(part) * 60**place for place, part in parts)
+        from dateutil.parser import parse
 
-    try:
-        day_first = re.match(r"\d\d?\.", stamp) is not None
-        moment = parser.parse(
-            stamp, default=_EPOCH, dayfirst=day_first, tzinfos=lambda _, s: s or 0
-        )
+        dotted = re.match(r"\d\d?\.", stamp) is not None
+        moment = parse(stamp, default=_EPOCH, dayfirst=dotted, tzinfos=lambda _, s: s or 0)
         return moment.timestamp()
-    except ArithmeticError:
-        raise ValueError(stamp) from None
-
-
-def or_infinity(parse: Callable[[str, bool], float], decimal_comma: bool, cell: str) -> float:
-    try:
-        return parse(cell, decimal_comma)
-    except ValueError:
-        return math.inf
+    return math.inf
 
 
 def read_rows(layout: Layout, quiet: bool = False) -> Iterator[Floats]:
@@ -119,11 +111,9 @@ def parse_rows(lines: list[str], layout: Layout, first_line: int = 1) -> tuple[F
     if mark != "," and "," in text and "." not in text:
         lines = [line.replace(",", ".") for line in lines]
     load = partial(np.loadtxt, delimiter=mark, comments=None, quotechar='"', ndmin=2, encoding=None)
-    cell_parsers = dict.fromkeys(
-        (*columns, width), partial(or_infinity, parse_number, decimal_comma)
-    )
+    parsers = dict.fromkeys((*columns, width), lambda cell: parse_number(cell, decimal_comma))
     if layout.has_time:
-        cell_parsers[columns[0]] = partial(or_infinity, parse_time, decimal_comma)
+        parsers[columns[0]] = lambda cell: parse_time(cell, decimal_comma)
     if lines and _is_even(lines, text, layout):
         with suppress(ValueError):  # plain numbers need no Python code for each cell
             if np.isfinite(rows := load(lines, usecols=columns)).all() and len(rows) == len(lines):
@@ -136,19 +126,15 @@ def parse_rows(lines: list[str], layout: Layout, first_line: int = 1) -> tuple[F
     }
     if not kept:
         return np.empty((0, len(columns))), []
-    padded = [
-        (" ".join(row.split()) if mark == " " else row) + mark * width for row in kept.values()
-    ]
+    padded = [(" ".join(r.split()) if mark == " " else r) + mark * width for r in kept.values()]
     try:
-        rows = load(padded, usecols=(*columns, width), converters=cell_parsers)
+        rows = load(padded, usecols=(*columns, width), converters=parsers)
     except ValueError:
         raise InputError(f"{layout.path}: a quote is left open below line {first_line}") from None
     is_long, numbers = ~np.isnan(rows[:, -1]), list(kept)
     rows[is_long] = np.nan
-    complaints = [
-        f"line {numbers[row]} has more cells than the header's {width}"
-        for row in np.flatnonzero(is_long)
-    ]
+    too_long = f"has more cells than the header's {width}"
+    complaints = [f"line {numbers[row]} {too_long}" for row in np.flatnonzero(is_long)]
     for row, column in np.argwhere(np.isinf(rows)):
         cell = "".join(split_line(padded[row], mark)[columns[column] :][:1])
         complaints.append(f"line {numbers[row]}: {cell[:40]!r} is not a plain number")

@@ -1,17 +1,20 @@
 """Which column holds which signal, and in what unit."""
 
+import heapq
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 
 from dolor.core.errors import InputError
 from dolor.core.records import SIGNALS, Floats, Signal, SignalBlock
+from dolor.replay.readers import track
 from dolor.replay.readers.options import ReadOptions
-from dolor.replay.readers.track import NoSignalError, Timed, Track, log, require_usable_rate
+from dolor.replay.readers.track import NoSignalError, Reader, Timed, Track, log
 
 MAX_SKIN_US = 100  # the top of any skin conductance amplifier's range
 NO_COLUMN = "none"
@@ -50,21 +53,11 @@ _TIME_UNITS = {
     **dict.fromkeys(("ns", "nanoseconds"), "ns"),
 }
 _PREFIXES = {"": 1.0, "m": 1e-3, "milli": 1e-3, "u": 1e-6, "micro": 1e-6, "n": 1e-9, "nano": 1e-9}
-_MICROSIEMENS = {
-    prefix + unit: size * 1e6
-    for prefix, size in _PREFIXES.items()
-    for unit in ("s", "siemen", "siemens", "mho", "mhos")
-}
-_MILLIVOLTS = {
-    prefix + unit: size * 1e3
-    for prefix, size in _PREFIXES.items()
-    for unit in ("v", "volt", "volts")
-}
-_OHMS = {
-    prefix + unit: size
-    for prefix, size in {"": 1.0, "k": 1e3, "kilo": 1e3, "m": 1e6, "mega": 1e6}.items()
-    for unit in ("ohm", "ohms", "ω")
-}
+_OHM_PREFIXES = {"": 1.0, "k": 1e3, "kilo": 1e3, "m": 1e6, "mega": 1e6}
+_SIEMENS = ("s", "siemen", "siemens", "mho", "mhos")
+_MICROSIEMENS = {p + unit: _PREFIXES[p] * 1e6 for p in _PREFIXES for unit in _SIEMENS}
+_MILLIVOLTS = {p + unit: _PREFIXES[p] * 1e3 for p in _PREFIXES for unit in ("v", "volt", "volts")}
+_OHMS = {p + unit: _OHM_PREFIXES[p] for p in _OHM_PREFIXES for unit in ("ohm", "ohms", "ω")}
 _UNITS = {*_MICROSIEMENS, *_MILLIVOLTS, *_OHMS, *_TIME_UNITS}
 
 
@@ -156,12 +149,7 @@ def choose_columns(
     return columns
 
 
-def track_of(
-    path: Path,
-    columns: Sequence[Column],
-    read: Callable[[float], Iterator[Timed]],
-    duration_s: float | None = None,
-) -> Track:
+def track_of(path: Path, columns: Sequence[Column], read: Reader) -> Track:
     """Skin conductance that came with no unit must look like microsiemens in its first second."""
 
     def checked(start_s: float) -> Iterator[Timed]:
@@ -171,33 +159,40 @@ def track_of(
                 values = block.values[block.values > 0]
                 is_unsure, usual = not len(values), np.median(values) if len(values) else 1
                 if usual > MAX_SKIN_US or (not (values % 1).any() and len(set(values)) > 1):
-                    raise _no_unit(
-                        path, "eda", f"values such as {usual:g}, which are not microsiemens"
-                    )
+                    raise _no_unit(path, "eda", f"values such as {usual:g}, not microsiemens")
                 if usual < 1e-4:
                     log.warning("%s: eda is too low for microsiemens; --unit gives its unit", path)
             yield time_s, block
 
-    return Track(path, tuple(column.signal for column in columns), checked, duration_s)
+    return Track(path, tuple(column.signal for column in columns), checked)
 
 
-def at_usable_rates(
-    path: Path, columns: Sequence[Column], rate_hz_at: Callable[[int], float]
-) -> list[Column]:
-    """Leave out, with a warning, a channel whose own rate is out of range. One must remain."""
-    usable, refusals = [], []
+def open_records(
+    path: Path,
+    columns: Sequence[Column],
+    rates_hz: Sequence[float],
+    records: Callable[[], Iterator[tuple[float, Callable[[int], Floats]]]],
+    duration_s: float | None,
+) -> Track:
+    """Open a file whose channels have rates of their own. Each record is its onset, and a way to
+    get a channel's values. A channel whose rate is out of range is left out, if another remains."""
+    usable = list(columns)
     for column in columns:
         try:
-            require_usable_rate(path, rate_hz_at(column.index), f", for {column.signal}")
+            track.require_usable_rate(path, rates_hz[column.index], f", for {column.signal}")
         except InputError as refusal:
-            refusals.append(refusal)
-        else:
-            usable.append(column)
-    if not usable:
-        raise refusals[0]
-    for reason in refusals:
-        log.warning("%s, which is left out", reason)
-    return usable
+            usable.remove(column)
+            if not usable:
+                raise
+            log.warning("%s, which is left out", refusal)
+
+    def read(start_s: float) -> Iterator[Timed]:
+        for onset_s, values in records():
+            own = ((c.signal, rates_hz[c.index], c.convert(values(c.index))) for c in usable)
+            blocks = (track.blocks_by_second(name, start_s + onset_s, hz, v) for name, hz, v in own)
+            yield from heapq.merge(*blocks, key=itemgetter(0))
+
+    return replace(track_of(path, usable, read), duration_s=duration_s)
 
 
 def _column(path: Path, signal: Signal, index: int, stated: str, by_user: bool) -> Column:

@@ -4,26 +4,18 @@ pyEDFlib refuses the two kinds of file that a bedside leaves most often, those w
 and those never closed, so the records are read here. The patient's name is never looked at.
 """
 
-import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import accumulate
-from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 
 from dolor.core.errors import InputError
 from dolor.core.records import Floats
-from dolor.replay.readers.columns import at_usable_rates, choose_columns, track_of
+from dolor.replay.readers.columns import choose_columns, open_records
 from dolor.replay.readers.options import ReadOptions
-from dolor.replay.readers.track import (
-    Timed,
-    Track,
-    blocks_by_second,
-    reading,
-    require_next_time,
-    warn_cut_short,
-)
+from dolor.replay.readers.track import Track, reading, require_next_time, warn_cut_short
 
 MAX_RECORD_BYTES = 64 << 20
 _BDF_MARK = b"\xffBIOSEMI"
@@ -46,7 +38,7 @@ def open_edf(path: Path, options: ReadOptions) -> Track:
     except (ValueError, ZeroDivisionError):
         raise InputError(f"{path}: not an EDF file, or its header is damaged") from None
     duration_s = None if file.has_pauses else file.whole_records * file.record_s
-    return track_of(path, file.channels, file.read, duration_s)
+    return open_records(path, file.columns, file.rates_hz, file.records, duration_s)
 
 
 class _Edf:
@@ -78,10 +70,10 @@ class _Edf:
         if self.has_pauses:
             self._annotations = [name[1:] for name in fields["label"]].index("DF Annotations")
         units = [unit.replace("Â", "") for unit in fields["unit"]]  # a micro sign in UTF-8
-        named = choose_columns(path, fields["label"], units, options)
-        self.channels = at_usable_rates(path, named, self._rate_hz)
+        self.columns = choose_columns(path, fields["label"], units, options)
+        self.rates_hz = [round(count / self.record_s, 6) for count in self._samples]
         self._scales = {}
-        for index in (channel.index for channel in self.channels):
+        for index in (column.index for column in self.columns):
             low, high, digital_low, digital_high = (
                 float(fields[name][index].replace(",", "."))
                 for name in ("physical_min", "physical_max", "digital_min", "digital_max")
@@ -89,27 +81,7 @@ class _Edf:
             gain = (high - low) / (digital_high - digital_low)
             self._scales[index] = gain, low - digital_low * gain
 
-    def read(self, start_s: float) -> Iterator[Timed]:
-        for onset_s, record in self._records():
-            yield from heapq.merge(
-                *(
-                    blocks_by_second(
-                        channel.signal,
-                        start_s + onset_s,
-                        self._rate_hz(channel.index),
-                        channel.convert(self._physical(record, channel.index)),
-                    )
-                    for channel in self.channels
-                ),
-                key=itemgetter(0),
-            )
-        if self.whole_records != self._promised_records:
-            warn_cut_short(self._path)
-
-    def _rate_hz(self, index: int) -> float:
-        return round(self._samples[index] / self.record_s, 6)
-
-    def _records(self) -> Iterator[tuple[float, bytes]]:
+    def records(self) -> Iterator[tuple[float, Callable[[int], Floats]]]:
         first_s, previous_s = None, 0.0
         with reading(self._path), self._path.open("rb") as file:
             file.seek(self._header_bytes)
@@ -122,7 +94,9 @@ class _Edf:
                     onset_s = stamp_s - first_s
                     require_next_time(self._path, previous_s, onset_s)
                     previous_s = onset_s
-                yield round(onset_s, 6), record
+                yield round(onset_s, 6), partial(self._physical, record)
+        if self.whole_records != self._promised_records:
+            warn_cut_short(self._path)
 
     def _part(self, record: bytes, index: int) -> bytes:
         return record[self._offsets[index] : self._offsets[index + 1]]

@@ -4,15 +4,16 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 
 from dolor.replay.readers import columns
-from dolor.replay.readers.cells import or_infinity, parse_number, parse_time
+from dolor.replay.readers.cells import parse_number, parse_time
 from dolor.replay.readers.options import SECONDS_PER_UNIT, ReadOptions
 from dolor.replay.readers.text import Header, headers, split_line
 from dolor.replay.readers.track import NoSignalError
 
-_NUMBER = r"(\d[\d.,]{0,20}(?:e[-+]?\d+)?)"
+_NUMBER = r"(\d(?:[\d.,]{0,20}\d)?(?:e[-+]?\d+)?)"
 _RATE = rf"(?:sampl\w{{1,3}}[ _]?(?:rate|freq)|^\W{{0,3}}(?:fs|rate)\b)\D{{0,20}}{_NUMBER} ?(khz)?"
 _PERIOD = rf"interval\W{{1,4}}{_NUMBER} ?(m?s)|{_NUMBER} ?(m?s)ec/sample"
 _STARTS_WITH_NUMBER = re.compile(r'\s*"?[-+]?(\.?\d|nan)', re.IGNORECASE)
@@ -48,15 +49,11 @@ def stated_rate_hz(lines: list[str]) -> float | None:
     """Read `Sample Rate = 250 Hz`, `Interval= 0.004 s` or `4 msec/sample`."""
     for line in map(str.lower, lines):
         if found := re.search(_RATE, line):
-            return _number(found[1]) * (1000 if found[2] else 1)
+            return parse_number(found[1]) * (1000 if found[2] else 1)
         if found := re.search(_PERIOD, line):
             period, unit = filter(None, found.groups())
-            return 1 / SECONDS_PER_UNIT[unit] / (_number(period) or math.inf)
+            return 1 / SECONDS_PER_UNIT[unit] / (parse_number(period) or math.inf)
     return None
-
-
-def _number(text: str) -> float:
-    return or_infinity(parse_number, True, text.rstrip(",."))
 
 
 def _first_mark(line: str, marks: str) -> str:
@@ -64,7 +61,7 @@ def _first_mark(line: str, marks: str) -> str:
 
 
 def _is_data(cells: Sequence[str]) -> bool:
-    return any(math.isfinite(or_infinity(parse_time, True, cell)) for cell in cells)
+    return any(math.isfinite(parse_time(cell)) for cell in cells)
 
 
 def _with_units(header: Header, below: list[str]) -> Header:
@@ -74,12 +71,12 @@ def _with_units(header: Header, below: list[str]) -> Header:
     for index, row in enumerate(rows[: rows.index(data[0]) if data else 0], header.line_index + 1):
         if any(row) and not row[0].startswith("#"):
             header = replace(header, line_index=index, units=row)
-    step = _number(data[1][0]) - _number(data[0][0]) if len(data) > 1 else 0
-    if header.labels[:4] == _BIOVID_COLUMNS and abs(step - 1e6 / 512) < 2:
+    first, second = (*data, [""], [""])[:2]
+    steps = [parse_number(b) - parse_number(a) for a, b in zip(first, second, strict=False)]
+    if header.labels[:4] == _BIOVID_COLUMNS and abs(steps[0] - 1e6 / 512) < 2:
         return replace(header, units=["us", "uS", "uV", "uV"])  # BioVid states none
-    if step == 1 and header.labels[0].lower() == "i":  # a row number, not lead I
-        return replace(header, labels=["", *header.labels[1:]])
-    return header
+    pairs = zip_longest(header.labels, steps[: len(header.labels)])  # a row number is not lead I
+    return replace(header, labels=["" if pair == ("i", 1) else pair[0] for pair in pairs])
 
 
 def _acqknowledge(lines: list[str]) -> Header | None:

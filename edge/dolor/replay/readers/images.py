@@ -14,7 +14,7 @@ import numpy as np
 from dolor.core.errors import InputError
 from dolor.core.pacing import FrameLimit
 from dolor.core.records import Frame, Image
-from dolor.replay.readers.cells import or_infinity, parse_time
+from dolor.replay.readers.cells import parse_time
 from dolor.replay.readers.kinds import IMAGE_SUFFIXES, files_in
 from dolor.replay.readers.options import ReadOptions
 from dolor.replay.readers.text import read_named_rows
@@ -86,7 +86,7 @@ def open_image_folder(folder: Path, options: ReadOptions) -> Track:
         limit = FrameLimit(options.max_frames_per_s)
         warned = False
         for file, time_s in zip(files, times_s, strict=True):
-            if not limit.admits(time_s):
+            if not (limit.admits(time_s) or options.every_frame):
                 continue
             try:
                 luma = read_image(file)
@@ -117,7 +117,7 @@ def _frame_numbers(files: list[Path]) -> list[int]:
 def _read_times(path: Path) -> tuple[list[Path], list[float]]:
     files, times_s = [], []
     for line, row in read_named_rows(path, ("file", "time")):
-        times_s.append(or_infinity(parse_time, True, row["time"]))
+        times_s.append(parse_time(row["time"]))
         if not math.isfinite(times_s[-1]):
             raise InputError(f"{path}: line {line}: {row['time']!r} is not a time in seconds")
         files.append(path.parent / row["file"])

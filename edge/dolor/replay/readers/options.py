@@ -2,18 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from dolor.core.errors import InputError
-from dolor.core.records import SIGNALS, Signal
+from dolor.core.records import Signal
 
-SECONDS_PER_UNIT = {
-    "d": 86400.0,
-    "h": 3600.0,
-    "min": 60.0,
-    "s": 1.0,
-    "ms": 1e-3,
-    "us": 1e-6,
-    "ns": 1e-9,
-}
+SECONDS_PER_UNIT = {"d": 86400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,15 +17,7 @@ class ReadOptions:
     folder_frames_per_s: float | None = None  # of pictures and video, in place of their own times
     max_frames_per_s: float = 15.0
     still_s: float = 7.0  # how long a single picture is shown: a whole window and a hop
-
-    def __post_init__(self) -> None:
-        if (
-            self.time_unit not in (None, *SECONDS_PER_UNIT)
-            or not {*self.columns, *self.units} <= set(SIGNALS)
-            or not abs(self.signals_start_s) <= SECONDS_PER_UNIT["d"]
-            or not 0 <= (self.folder_frames_per_s or 0) <= 1000
-        ):
-            raise InputError(f"a time unit, signal, start or frame rate is out of range: {self}")
+    every_frame: bool = False  # frames past that rate come too, perhaps with an older picture
 
 
 DEFAULT_OPTIONS = ReadOptions()

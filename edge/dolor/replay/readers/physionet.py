@@ -1,18 +1,16 @@
 """WFDB records, through the `wfdb` package, a few minutes at a time."""
 
-import heapq
 import warnings
 from collections.abc import Iterator
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import wfdb
 
 from dolor.core.errors import InputError
-from dolor.replay.readers.columns import at_usable_rates, choose_columns, track_of
+from dolor.replay.readers.columns import choose_columns, open_records
 from dolor.replay.readers.options import ReadOptions
-from dolor.replay.readers.track import Timed, Track, blocks_by_second, warn_cut_short
+from dolor.replay.readers.track import Track, warn_cut_short
 
 _FRAMES_PER_READ = 1 << 16
 
@@ -35,13 +33,12 @@ def open_wfdb(path: Path, options: ReadOptions) -> Track:
         raise InputError(f"{path}: {Path(error.filename or name).name}: {error.strerror}") from None
     except Exception as error:
         raise InputError(f"{path}: not a readable WFDB record: {error}") from None
-    named = choose_columns(path, labels, [unit or "" for unit in opening.units], options)
+    columns = choose_columns(path, labels, [unit or "" for unit in opening.units], options)
     rates_hz = [float(opening.fs * count) for count in opening.samps_per_frame]
-    channels = at_usable_rates(path, named, rates_hz.__getitem__)
 
-    def pieces() -> Iterator[tuple[int, Any]]:
+    def pieces() -> Iterator[tuple[float, Any]]:
         if not length:  # the package reads a record of unstated length only as a whole
-            yield 0, opening
+            yield 0, opening.e_p_signal.__getitem__
             return
         first, size = 0, _FRAMES_PER_READ
         while first < length and size > 1:
@@ -50,24 +47,9 @@ def open_wfdb(path: Path, options: ReadOptions) -> Track:
             except Exception:
                 size //= 2  # close in on where the data ends
             else:
-                yield first, piece
+                yield first / opening.fs, piece.e_p_signal.__getitem__
                 first += size
         if first < length:
             warn_cut_short(path)
 
-    def read(start_s: float) -> Iterator[Timed]:
-        for first, piece in pieces():
-            yield from heapq.merge(
-                *(
-                    blocks_by_second(
-                        channel.signal,
-                        start_s + first / opening.fs,
-                        rates_hz[channel.index],
-                        channel.convert(piece.e_p_signal[channel.index]),
-                    )
-                    for channel in channels
-                ),
-                key=itemgetter(0),
-            )
-
-    return track_of(path, channels, read, (length or opening.sig_len) / opening.fs)
+    return open_records(path, columns, rates_hz, pieces, (length or opening.sig_len) / opening.fs)

@@ -1,5 +1,6 @@
 """The text files of recorders: OpenSignals, Empatica E4 and BIDS."""
 
+import math
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -99,12 +100,8 @@ def _plux_columns(
 
 
 def is_empatica(lines: list[str]) -> bool:
-    try:
-        return parse_time(lines[0].partition(",")[0]) > DATED_FROM_S and (
-            len(lines) < 2 or parse_time(lines[1].partition(",")[0]) < DATED_FROM_S
-        )
-    except ValueError:
-        return False
+    start_s, rate_hz = (parse_time(line.partition(",")[0]) for line in (*lines, "4")[:2])
+    return rate_hz < DATED_FROM_S < start_s < math.inf
 
 
 def open_empatica(path: Path, lines: list[str], options: ReadOptions) -> Track:

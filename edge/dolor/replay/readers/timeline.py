@@ -13,16 +13,9 @@ from dolor.replay.readers.columns import NO_COLUMN
 from dolor.replay.readers.options import DEFAULT_OPTIONS, ReadOptions
 from dolor.replay.readers.tables import open_table
 from dolor.replay.readers.text import first_lines
-from dolor.replay.readers.track import (
-    DATED_FROM_S,
-    DAY_S,
-    HOUR_S,
-    MAX_GAP_S,
-    Timed,
-    Track,
-    log,
-    require_content,
-)
+from dolor.replay.readers.track import DATED_FROM_S, DAY_S, Timed, Track, log, require_content
+
+SHARED_CLOCK_S = 3600  # undated files whose first stamps lie further apart are on different clocks
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,17 +87,13 @@ def _start_s(track: Track, tracks: Sequence[Track]) -> float:
     """The earliest file on each clock starts the recording, and the others keep their distance."""
     if track.clock_s is None:
         return track.delay_s
-    own_s = track.clock_s
-    clocks_s = [other.clock_s for other in tracks if other.clock_s is not None]
-    # Stamps without a date that lie over an hour apart are on different clocks.
-    earliest_s = min(c for c in clocks_s if own_s - c < HOUR_S or DATED_FROM_S < c < own_s)
-    if (late_s := own_s - earliest_s) > MAX_GAP_S:
-        raise InputError(
-            f"{track.path}: dated {late_s / DAY_S:.1f} days after another file; give them apart"
-        )
-    if late_s >= HOUR_S:
+    own_s, clocks_s = track.clock_s, [t.clock_s for t in tracks if t.clock_s is not None]
+    earliest_s = min(c for c in clocks_s if own_s - c < SHARED_CLOCK_S or DATED_FROM_S < c < own_s)
+    if (late_s := own_s - earliest_s) > DAY_S:
+        raise InputError(f"{track.path}: dated {late_s / DAY_S:.1f} days after another file")
+    if late_s >= SHARED_CLOCK_S:
         hint = "a date that names no time zone is taken as UTC"
-        log.warning("%s: starts %.1f h after another file; %s", track.path, late_s / HOUR_S, hint)
+        log.warning("%s: starts %.1f h after another file; %s", track.path, late_s / 3600, hint)
     elif own_s == earliest_s != min(clocks_s):
         log.warning("%s: on another clock than the other files, so started with them", track.path)
     return own_s - timeline_zero_s(earliest_s)

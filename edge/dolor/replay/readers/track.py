@@ -19,6 +19,7 @@ DATED_FROM_S = 4e8  # 1982 in Unix time: no count or elapsed time is this large
 
 # A sample with the time from which it may be known. Readers give these in order.
 Timed = tuple[float, Sample]
+Reader = Callable[[float], Iterator[Timed]]  # given the time at which to put its first sample
 
 log = logging.getLogger("dolor.replay.readers")
 
@@ -31,7 +32,7 @@ class NoSignalError(InputError):
 class Track:
     path: Path
     sensors: tuple[Sensor, ...]
-    read: Callable[[float], Iterator[Timed]]  # given the time at which to put its first sample
+    read: Reader
     duration_s: float | None = None
     clock_s: float | None = None  # its first time stamp, on a clock that other files may share
     delay_s: float = 0.0  # how long after the recording's start the file says that it begins

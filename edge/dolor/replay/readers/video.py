@@ -54,12 +54,12 @@ def open_video(path: Path, options: ReadOptions) -> Track:
             for stamp_s in _grab_times(path, capture, period_s):
                 time_s = frames / given_per_s if given_per_s else stamp_s
                 frames += 1
-                if not limit.admits(time_s):
+                is_due = limit.admits(time_s)
+                if is_due and (retrieved := capture.retrieve(picture))[0]:
+                    luma = cv2.cvtColor(picture := retrieved[1], cv2.COLOR_BGR2GRAY, luma)
+                elif is_due or luma is None or not options.every_frame:
                     continue
-                decoded, picture = capture.retrieve(picture)
-                if decoded:
-                    luma = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY, luma)
-                    yield start_s + time_s, Frame(start_s + time_s, luma)
+                yield start_s + time_s, Frame(start_s + time_s, luma)
         finally:
             capture.release()
         # At a variable rate either promise alone may be a poor estimate.
