@@ -15,7 +15,7 @@ from dolor.device.check.mounting import judge_views
     [
         ({}, []),
         ({"eye_span_px": 25}, ["face size"]),
-        ({"pitch_yaw_roll_deg": (0, -45, 0)}, ["face angle"]),
+        ({"angles_deg": lambda _: [(0, -45, 0)]}, ["face angle"]),
         ({"brightness": 15}, ["light"]),
         ({"brightness": 245}, ["light"]),
         ({"sharpness": 0}, ["blur"]),
@@ -23,7 +23,8 @@ from dolor.device.check.mounting import judge_views
 )
 def test_each_fault_of_the_mounting_is_told_apart(change, failed):
     view = replace(
-        FaceView(np.zeros((66, 2)), np.ones(66), np.zeros(16), 60, (0, 0, 80), 120, 5), **change
+        FaceView(np.zeros((66, 2)), np.ones(66), np.zeros(16), 60, lambda _: [(0, 0, 80)], 120, 5),
+        **change,
     )
     assert [finding.check for finding in judge_views([view]) if finding.fix] == failed
 

@@ -57,13 +57,16 @@ class FaceMeasures:
     def view(self, key: KeyFrame, scale: float) -> FaceView:
         """Describe the newest frame, which was scaled by this much to the working size."""
         points = key.points
-        pitch, yaw, roll = self._geometry.measure(points[None], self._size_px)[2][0, 3:].tolist()
+
+        def angles_deg(stack: Floats) -> Floats:
+            return self._geometry.measure((stack + 0.5) * scale - 0.5, self._size_px)[2][:, 3:]
+
         return FaceView(
             (points + 0.5) / scale - 0.5,
             key.visibility,
             key.units,
             layout.eye_span(points),
-            (pitch, yaw, roll),
+            angles_deg,
             self._brightness,
             self._sharpness,
         )

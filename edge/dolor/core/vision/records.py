@@ -1,5 +1,6 @@
 """What the rest of dolor knows of vision. Importing it loads neither OpenCV nor LiteRT."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,9 +20,14 @@ class FaceView:
     visibility: Floats  # 0 to 1 for each point
     units: Floats  # the network's value for each of `names.UNITS`
     eye_span_px: float  # between the outer eye corners, at the working size
-    pitch_yaw_roll_deg: tuple[float, float, float]
+    # Pitch, yaw and roll of a stack of `points`. It costs as much for one frame as for twenty.
+    angles_deg: Callable[[Floats], Floats]
     brightness: float  # mean of the face, 0 to 255
     sharpness: float  # under `MIN_SHARPNESS` the face is too blurred to measure
+
+    @property
+    def pitch_yaw_roll_deg(self) -> Floats:
+        return self.angles_deg(self.points[None])[0]
 
 
 MIN_EYE_SPAN_PX = 20.0
