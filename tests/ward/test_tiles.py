@@ -84,7 +84,7 @@ def test_only_what_is_calm_fresh_and_not_in_a_study_reads_no_signs(age_s, **fiel
     assert "validated" not in repr(tile)
     if tile.headline == "No signs":
         doubted = not fields["intended"] or fields["face_unsettled"]
-        doubted |= fields["baseline"] == "unconfirmed"
+        doubted |= fields["baseline"] != "confirmed"
         assert (tile.tone == "caveat") == bool(tile.flags) == bool(tile.detail) == doubted
 
 

@@ -1,6 +1,6 @@
 """The alarms that no bed can raise: that it has gone silent, and that the link to all is lost.
 
-Each rings until a nurse answers it. Answers are not stored, so after a restart it rings again.
+Each rings until a nurse answers it.
 """
 
 import math
@@ -14,6 +14,7 @@ from dolor_ward.station import Station
 RECONNECT_S = 2 * MAX_RECONNECT_DELAY_S  # after the link returns, for the beds to find it too
 LINK_GRACE_S = 3  # a ward that has just started is not connected yet
 LINK_REMINDER_S = 900
+ANSWER_NOTE = "not monitored: acknowledged"
 
 
 class Outage(NamedTuple):
@@ -30,11 +31,18 @@ def is_empty(bed: BedState) -> bool:
 
 
 class Outages:
+    """Hold the station's lock."""
+
     def __init__(self, station: Station, now: Now) -> None:
         self._station = station
         self._answers: dict[str, tuple[float | None, str]] = {}  # when it was last heard, and who
         self._linked_steady: float | None = None
         self._link_rings_steady = now.steady + LINK_GRACE_S
+        for bed in station.beds.values():
+            heard = 0 if bed.heard_steady is None else now.wall - (now.steady - bed.heard_steady)
+            for entry in station.history.entries(bed.id, heard, now.wall):
+                if (entry.kind, entry.note) == ("command", ANSWER_NOTE):
+                    self._answers[bed.id] = bed.heard_steady, entry.by
 
     def follow_link(self, now: Now) -> None:
         """Call at least once a second."""
@@ -69,4 +77,5 @@ class Outages:
         if not ((outage := self.of(bed, now)) and outage.rings):
             return False
         self._answers[bed.id] = bed.heard_steady, by
+        self._station.store(bed, bed.enter(bed.entry(now, "command", by, ANSWER_NOTE), now))
         return True

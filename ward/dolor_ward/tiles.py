@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from dolor.core.profiles import PROFILES
+from dolor.core.records import is_watching
 from dolor.protocol.messages import AssessmentMessage
 from dolor_ward import verdicts
 from dolor_ward.advice import SENSOR_WORDS, alarm_advice, sentence
@@ -55,7 +56,9 @@ class Tile(Struct):
 def tile_of(bed: BedState, now: Now, settings: WardSettings, outage: Outage | None = None) -> Tile:
     seen = None if bed.is_silent(now, settings.silent_after_s) else bed.assessment
     waiting = sorted((a for a in bed.alerts.values() if a.waiting), key=lambda a: a.waiting_since)
-    monitor = verdicts.monitor_verdict(bed, seen) if seen else verdicts.unheard_verdict(bed, outage)
+    monitor = (
+        verdicts.monitor_verdict(bed, seen) if seen else verdicts.unheard_verdict(bed, outage, now)
+    )
     task = verdicts.task_verdict(bed, seen, now, settings) if seen else None
     verdict = verdicts.alarm_verdict(waiting, seen) or task or monitor
     doubts = _doubts(bed, seen, now)
@@ -149,6 +152,8 @@ def _doubts(bed: BedState, seen: AssessmentMessage | None, now: Now) -> dict[str
             doubts[f"Model not meant for: {seen.profile}"] = f"Keep assessing with {scale}."
         if seen.baseline == "unconfirmed" and not seen.silent:
             doubts["Baseline unconfirmed"] = "Confirm it if the patient was comfortable."
+        elif seen.baseline == "learning" and is_watching(seen):
+            doubts["No baseline yet"] = "Until it has one, it may miss more."
         for alert in bed.open_alerts():
             if alert.kind == "technical" and not alert.waiting and alert.cause != "sensors":
                 words = sentence(alert.why.partition(": ")[0][:60] or "technical fault")

@@ -80,7 +80,11 @@ def _answer(alarm: Alert) -> str:
     return f"Acknowledged by {alarm.answered_by or 'someone at the bed'}."
 
 
-def unheard_verdict(bed: BedState, outage: Outage | None) -> Verdict:
+def unheard_verdict(bed: BedState, outage: Outage | None, now: Now) -> Verdict:
+    if bed.is_contested(now):
+        detail = "Two monitors use this bed's name. Check the patient, and call support."
+        tone = "off" if outage and not outage.rings else "silent"
+        return Verdict(tone, "silent", "Not monitored", detail)
     if outage and outage.answered_by:
         detail = f"Acknowledged by {outage.answered_by}. Assess on your rounds."
         return Verdict("off", "silent", "Not monitored", detail)

@@ -31,7 +31,7 @@ def list_backups(database: Path, settings: WardSettings) -> list[Path]:
 
 
 def hand_over(made: Path, database: Path) -> None:
-    """What an admin makes with sudo must belong to the service, which owns the database's folder."""
+    """What is made with sudo must belong to the service, which owns the database's folder."""
     if os.geteuid() == 0:
         owner = database.parent.stat()
         os.chown(made, owner.st_uid, owner.st_gid)

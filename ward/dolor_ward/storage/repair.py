@@ -5,6 +5,7 @@ The file that is replaced is always kept beside it, as `ward.db.replaced-N`.
 
 import itertools
 import logging
+import math
 import secrets
 import shutil
 import sqlite3
@@ -14,7 +15,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from dolor.core.errors import InputError
-from dolor_ward.database import APPLICATION_ID, Database, damage_note, is_damage
+from dolor_ward.database import Database, damage_note, is_damage
+from dolor_ward.migrations import APPLICATION_ID, FORMAT_VERSION
 from dolor_ward.settings import WardSettings
 from dolor_ward.storage.backups import hand_over, list_backups, put_in_place
 
@@ -26,11 +28,14 @@ CHECK_WITHIN_S = 2.0
 
 def repair_if_damaged(path: Path, settings: WardSettings) -> None:
     """Call before the ward opens its database. If it cannot be repaired, it is left as it is."""
-    if not path.is_file() or (_is_sound(path, CHECK_WITHIN_S) and not damage_note(path).exists()):
+    if not path.is_file():
+        return
+    is_old = (_pragma(path, "user_version") or 0) < FORMAT_VERSION  # migrating reads all of it
+    if not damage_note(path).exists() and _is_sound(path, math.inf if is_old else CHECK_WITHIN_S):
         return
     backup = next(iter(list_backups(path, settings)), None)
     try:
-        if _application_of(path) == APPLICATION_ID:
+        if _pragma(path, "application_id") == APPLICATION_ID:
             with _replacing(path) as fresh:
                 torn = ", ".join(_salvage(path, fresh, backup)) or "none"
             log.error("%s: damaged, and repaired. Tables that may lack rows: %s", path, torn)
@@ -42,7 +47,8 @@ def repair_if_damaged(path: Path, settings: WardSettings) -> None:
 
 
 def restore(path: Path, backup: Path) -> None:
-    if not (backup.is_file() and _application_of(backup) == APPLICATION_ID and _is_sound(backup)):
+    is_ours = backup.is_file() and _pragma(backup, "application_id") == APPLICATION_ID
+    if not (is_ours and _is_sound(backup)):
         raise InputError(f"{backup}: not a whole backup of a ward's database")
     with _replacing(path) as fresh:
         shutil.copyfile(backup, fresh)
@@ -55,13 +61,13 @@ def replaced_files(path: Path) -> list[Path]:
     return sorted(path.parent.glob(f"{path.name}.replaced-*"))
 
 
-def _application_of(path: Path) -> int | None:
+def _pragma(path: Path, name: str) -> int | None:
     with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as connection:
-        return connection.execute("SELECT * FROM pragma_application_id").fetchone()[0]
+        return connection.execute(f"PRAGMA {name}").fetchone()[0]
     return None
 
 
-def _is_sound(path: Path, within_s: float = float("inf")) -> bool:
+def _is_sound(path: Path, within_s: float = math.inf) -> bool:
     deadline = time.monotonic() + within_s
     try:
         with closing(sqlite3.connect(path)) as connection:

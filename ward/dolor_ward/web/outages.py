@@ -8,13 +8,10 @@ from dolor_ward.web.guard import Visit
 
 
 def answer_bed(visit: Visit) -> str:
-    station, bed, by = visit.station, visit.bed, visit.user.name
-    with station.lock:
-        moment = now()
-        if not visit.request.app.state.outages.answer(bed, by, moment):
+    bed = visit.bed
+    with visit.station.lock:
+        if not visit.request.app.state.outages.answer(bed, visit.user.name, now()):
             return f"{bed.name}: that alarm was already answered, or is over."
-        entry = bed.entry(moment, "command", by, "not monitored: acknowledged")
-        station.store(bed, bed.enter(entry, moment))
     return f"{bed.name}: acknowledged. It is still not monitored: check the patient."
 
 
