@@ -30,6 +30,12 @@ class Problems:
         """Hold the station's lock."""
         parts, station = self._parts, self._parts.station
         problems = []
+        if station.evictions.contested:
+            text = (
+                "Another server uses this ward's certificate, and keeps breaking its link. "
+                "Alarms may be late. Call support."
+            )
+            problems.append(Problem("name in use", text))
         if station.broker_fault:
             text = "NO LINK TO THE BEDS. No new alarm can arrive. Check patients in person."
             problems.append(Problem("broker", text, rings=parts.outages.link_rings(now)))
