@@ -101,14 +101,18 @@ def lsl(files: tuple[Path, ...], seconds: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         pairs = live_and_replayed(Path(folder), list(files), seconds)[SETTLED_S:]
     for key in ("sensors", "state"):
-        same = sum(live[key] == replayed[key] for live, replayed in pairs)
-        print(f"{key}: the same in {same} of {len(pairs)} s")
-    for name in pairs[-1][1]["features"]:
-        live, replayed = np.array([[r["features"][name] for r in pair] for pair in pairs], float).T
-        both = ~np.isnan(live + replayed)
-        worst = abs(live - replayed)[both].max(initial=0)
-        usual = np.median(abs(replayed[both])) if both.any() else np.nan
-        print(f"{name:32} in {both.sum():3} s, off by at most {worst:.2g} (usual size {usual:.3g})")
+        others = Counter(f"{a[key]} for {b[key]}" for a, b in pairs if a[key] != b[key])
+        print(f"{key}: the same in {len(pairs) - others.total()} of {len(pairs)} s", dict(others))
+    scores = np.array([[record["score"] for record in pair] for pair in pairs], float)
+    print(f"scores differ by at most {np.nanmax(abs(np.diff(scores)), initial=0):.2g}")
+    for signal in pairs[-1][1]["sensors"]:
+        names = [name for name in pairs[-1][1]["features"] if name.startswith(signal)]
+        live, replayed = (
+            np.array([[record["features"][name] for name in names] for record in side], float)
+            for side in zip(*pairs, strict=True)
+        )
+        close = np.isclose(live, replayed, rtol=0.01, atol=1e-9, equal_nan=True)
+        print(f"{signal}: {close.mean():.1%} of the values of {len(names)} features are within 1%")
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from dolor.device.feed import Feed
 from dolor.device.governor import FrameRateGovernor
 from dolor.device.hardware import wire
 from dolor.device.hardware.camera import Camera
+from dolor.device.hardware.resample import RATE_HZ
 from dolor.device.hardware.sensors import Sensors
 from dolor.protocol.messages import Acknowledge, encode
 from tests.support.broker import Broker, free_port
@@ -54,7 +55,7 @@ class Children:
     def sampler(self, now_s: float) -> list[wire.Message]:
         if now_s < (self._batch + 1) * wire.BATCH_S:
             return []
-        times_s = self._batch * wire.BATCH_S + np.arange(215) / 860
+        times_s = self._batch * wire.BATCH_S + np.arange(0, wire.BATCH_S, 1 / RATE_HZ)
         self._batch += 1
         at = (times_s * VOLTS_RATE_HZ).astype(int)
         readings = [np.column_stack([times_s, volts[at % len(volts)]]) for volts in self._volts]

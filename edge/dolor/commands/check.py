@@ -91,9 +91,9 @@ def _findings(config: Config, path: Path, seconds: int, preview: bool) -> Iterat
 
 
 def _aim(config: Config, path: Path, monitor: Monitor) -> None:
-    from dolor.device.check.preview import open_preview
+    from dolor.device.check.preview import PERIOD_S, open_preview
 
-    with open_feed(config, path) as feed, open_preview() as show:
+    with open_feed(config, path, PERIOD_S) as feed, open_preview() as show:
         before = signal.signal(signal.SIGINT, lambda *_: feed.stop())
         Observation(feed, monitor).watch(math.inf, show)
         signal.signal(signal.SIGINT, before)

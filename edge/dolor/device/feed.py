@@ -1,7 +1,6 @@
 """Every driver's samples as one stream in real time, with the ticks that close its windows."""
 
 import contextlib
-import math
 import select
 import time
 from collections.abc import Iterator
@@ -18,11 +17,13 @@ from dolor.device.hardware.camera import Camera, camera_child
 from dolor.device.hardware.driver import Driver
 from dolor.device.hardware.sensors import Sensors, sampler_child
 from dolor.device.hardware.streams import Streams, streams_child
+from dolor.device.hardware.wire import BATCH_S
 
-TICK_EVERY_S = HOP_S / 4
-MIN_LAG_S = 0.25  # time for a frame to get here
-MAX_LAG_S = 1.5  # the longest that a late sampler can hold up an assessment
-MAX_FRAME_AGE_S = 0.5
+# Batches bring most ticks. These come between them, so that a nurse's command never waits long.
+TICK_EVERY_S = HOP_S / 2
+TICK_PHASE_S = HOP_S / 4
+MAX_LAG_S = 1.5  # the longest that a late driver can hold up an assessment
+MAX_FRAME_AGE_S = 1.2
 
 
 class Clock:
@@ -46,33 +47,41 @@ class Feed:
         self.governor = governor
         self._stopping = False
         self._late_frames = 0
+        self._tick_s = 0.0
 
     def __iter__(self) -> Iterator[Sample]:
         """Yield until stopped. Ticks outlast every sensor, and each passes one hop at most."""
-        tick_s = tick_due_s = 0.0
+        tick_due_s = 0.0
         while not self._stopping:
             now_s = self.timeline.now_s()
             for driver in self.drivers:
                 driver.frames_per_s = self.governor.frames_per_s
-                for sample in driver.poll(now_s):
-                    if not isinstance(sample, Frame):
-                        yield sample
-                    elif sample.time_s <= max(tick_s, now_s - MAX_FRAME_AGE_S):
-                        self._late_frames += 1
-                    else:
-                        yield sample
-                        self.governor.note_frame(self.timeline.now_s() - sample.time_s)
-            complete_s = min(now_s - MIN_LAG_S, *(driver.complete_s for driver in self.drivers))
-            complete_s = max(complete_s, now_s - MAX_LAG_S, tick_s)
-            if now_s >= tick_due_s or complete_s // HOP_S > tick_s // HOP_S:
-                while (hop_s := (tick_s // HOP_S + 1) * HOP_S) + HOP_S <= complete_s:
-                    tick_s = hop_s
-                    yield Tick(tick_s)
-                tick_s = complete_s
-                tick_due_s = (math.floor(now_s / TICK_EVERY_S) + 1) * TICK_EVERY_S
+                if samples := driver.poll(now_s):
+                    yield from self._timely(samples)
+            complete_s = min(now_s, *(driver.complete_s for driver in self.drivers))
+            complete_s = max(complete_s, now_s - MAX_LAG_S, self._tick_s)
+            if now_s >= tick_due_s or complete_s // HOP_S > self._tick_s // HOP_S:
+                while (hop_s := (self._tick_s // HOP_S + 1) * HOP_S) + HOP_S <= complete_s:
+                    self._tick_s = hop_s
+                    yield Tick(hop_s)
+                self._tick_s = complete_s
+                tick_due_s = now_s + TICK_EVERY_S - (now_s - TICK_PHASE_S) % TICK_EVERY_S
                 self.governor.review(now_s, self.dropped_frames)
-                yield Tick(tick_s)
+                yield Tick(complete_s)
+            for driver in self.drivers:
+                driver.ask_for_more()
             self._wait(min(tick_due_s, *(driver.due_s for driver in self.drivers)))
+
+    def _timely(self, samples: list[Sample]) -> Iterator[Sample]:
+        """Leave out the frames that are too old by their turn, and time the others."""
+        frames = [sample for sample in samples if isinstance(sample, Frame)]
+        yield from (sample for sample in samples if not isinstance(sample, Frame))
+        for count, frame in enumerate(frames, 1):
+            if frame.time_s <= max(self._tick_s, self.timeline.now_s() - MAX_FRAME_AGE_S):
+                self._late_frames += 1
+            else:
+                yield frame
+                self.governor.note_frame((self.timeline.now_s() - frames[-1].time_s) / count)
 
     def _wait(self, until_s: float) -> None:
         until_s = max(until_s, self.timeline.now_s())
@@ -109,17 +118,18 @@ def require_sensor(config: Config, config_path: Path) -> None:
 
 
 @contextlib.contextmanager
-def open_feed(config: Config, config_path: Path) -> Iterator[Feed]:
+def open_feed(config: Config, config_path: Path, frame_batch_s: float = BATCH_S) -> Iterator[Feed]:
     """Open the configured sensors. Their processes start when the feed is first read."""
     require_sensor(config, config_path)
     timeline = Clock()
     governor = FrameRateGovernor(config.vision.max_frames_per_s, host.cpu_quota_cores())
     with contextlib.ExitStack() as stack:
-        drivers = [stack.enter_context(contextlib.closing(d)) for d in _drivers(config, timeline)]
+        opened = _drivers(config, timeline, frame_batch_s)
+        drivers = [stack.enter_context(contextlib.closing(driver)) for driver in opened]
         yield Feed(drivers, timeline, governor)
 
 
-def _drivers(config: Config, timeline: Clock) -> Iterator[Driver]:
+def _drivers(config: Config, timeline: Clock, frame_batch_s: float) -> Iterator[Driver]:
     camera, sensors = config.camera, config.sensors
     # Signals come first, so that a slow frame never stands in their way.
     if sensors.wired:
@@ -127,7 +137,7 @@ def _drivers(config: Config, timeline: Clock) -> Iterator[Driver]:
     elif sensors.kind == "lsl":
         yield Streams(streams_child(sensors, timeline.origin_s))
     if camera is not None and camera.kind not in NOT_LIVE:
-        yield Camera(camera, camera_child(camera, config.vision, timeline.origin_s))
+        yield Camera(camera, camera_child(camera, config.vision, timeline.origin_s, frame_batch_s))
     video = Path(camera.file) if camera is not None and camera.file else None
     if video or sensors.files:
         yield playback.play_files(video, [Path(file) for file in sensors.files])

@@ -39,7 +39,7 @@ class FrameRateGovernor:
         return "the processor cannot keep up" if self._step else self._quota_reason
 
     def note_frame(self, delay_s: float) -> None:
-        """Count a frame that was finished this long after its capture."""
+        """Count a frame by its share of the time since its batch was complete."""
         self._frames += 1
         self._late += delay_s > 1 / self.frames_per_s
 

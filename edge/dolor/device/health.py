@@ -11,8 +11,8 @@ from dolor.core.records import HOP_S
 from dolor.device.bed import Bed
 from dolor.device.feed import Feed
 from dolor.device.hardware import host
-from dolor.device.hardware.gpio import AlarmLight, PinError
-from dolor.device.hardware.pins import AnswerButton, Relay
+from dolor.device.hardware.gpio import PinError
+from dolor.device.hardware.pins import AlarmLight, AnswerButton, Relay
 from dolor.device.process import notify_systemd
 from dolor.protocol.expiry import expiry_of
 from dolor.protocol.messages import AssessmentMessage, BedMessage, encode

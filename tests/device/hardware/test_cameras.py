@@ -18,6 +18,7 @@ from dolor.core.vision.records import MIN_BRIGHTNESS
 from dolor.device.feed import Clock
 from dolor.device.hardware import child
 from dolor.device.hardware.camera import Camera, camera_child
+from dolor.device.hardware.camera_child import MAX_WAITING_FRAMES
 from dolor.device.hardware.capture import UsbCapture
 from tests.support.broker import wait_until
 from tests.support.fakes.rig import Rig, plain_scene
@@ -36,7 +37,8 @@ class Mounted:
 
     def poll(self):
         samples = self.camera.poll(self.timeline.now_s() + self.skipped_s)
-        self.frames += [sample for sample in samples if isinstance(sample, Frame)]
+        self.frames += [Frame(s.time_s, s.luma.copy()) for s in samples if isinstance(s, Frame)]
+        self.camera.ask_for_more()
         return self.camera.reasons["face"]
 
     def next_frame(self):
@@ -120,11 +122,15 @@ def test_a_dark_room_is_dark_enough_to_be_called_so(mount):
 def test_late_frames_are_dropped_and_counted(mount):
     mounted = mount()
     mounted.next_frame()
-    mounted.frames.clear()
-    time.sleep(1)
-    mounted.poll()
-    assert len(mounted.frames) <= 1
-    wait_until(lambda: mounted.poll() is None and mounted.camera.dropped_frames)
+
+    def dawdle():
+        mounted.frames.clear()
+        time.sleep(2)
+        mounted.poll()
+        assert len(mounted.frames) <= MAX_WAITING_FRAMES
+        return mounted.camera.dropped_frames
+
+    wait_until(dawdle)
 
 
 @pytest.mark.parametrize(("kind", "rounds"), [("picamera2", 20), ("jetson", 2)])

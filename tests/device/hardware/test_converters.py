@@ -56,7 +56,7 @@ class Bench:
             ecg=EcgSettings(address=0x49, lead_off_pins=pins),
             emg=EmgSettings(address=0x4A, output="raw"),
         )
-        self.chip_s, self._report_s = 0.0, wire.BATCH_S
+        self.chip_s, self._report_s = 0.0, wire.next_batch_s(0)
         bus = Bus(dict(enumerate(self.chips.values(), 0x48)), lambda: self.chip_s)
         monkeypatch.setattr(smbus2.smbus2, "ioctl", bus.ioctl)
         monkeypatch.setattr(ads1x15, "fcntl", bus)

@@ -38,4 +38,4 @@ class VirtualChild:
 
 
 def frame_message(time_s: float, luma) -> wire.Message:
-    return wire.FRAME, wire.FRAME_HEADER.pack(time_s, *luma.shape, 0) + luma.tobytes()
+    return wire.FRAMES, wire.FRAME_HEADER.pack(time_s, *luma.shape, 0) + luma.tobytes()

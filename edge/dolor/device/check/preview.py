@@ -44,7 +44,7 @@ def open_preview() -> Iterator[Callable[[Frame, FaceView | None, str | None], No
     def show(frame: Frame, face: FaceView | None, fault: str | None) -> None:
         nonlocal due_s
         if frame.time_s >= due_s:
-            due_s = frame.time_s + PERIOD_S
+            due_s = (frame.time_s // PERIOD_S + 1) * PERIOD_S
             print(
                 draw(frame, face, fault, *shutil.get_terminal_size()),
                 end="",

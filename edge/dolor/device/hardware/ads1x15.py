@@ -29,7 +29,7 @@ VOLTS_PER_CODE = 4.096 / 32768
 SLOWEST_CLOCK = 0.9
 FIRST_RETRY_S = 0.004
 LONGEST_RETRY_S = 4.0  # a chip that times out holds up the whole bus at each try
-TROUBLE_AFTER_S = 0.5
+TROUBLE_AFTER_S = 0.75  # two batches: a brown-out costs one
 
 
 class Converter:
@@ -179,7 +179,7 @@ def sample(parent: wire.Parent, spec: dict[str, Any]) -> None:
             converter.poll()
         now_s = parent.now_s()
         if now_s >= report_s:
-            report_s = (now_s // wire.BATCH_S + 1) * wire.BATCH_S
+            report_s = wire.next_batch_s(now_s)
             parent.send(*report(converters))
             now_s = parent.now_s()
         # In step with the service's grid. It always rests: at this priority it could starve that.

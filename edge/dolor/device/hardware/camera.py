@@ -1,6 +1,5 @@
 """The service's side of a camera. The capture itself runs in `camera_child`."""
 
-import json
 import math
 import socket
 import zlib
@@ -8,8 +7,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 
+import msgspec
 import numpy as np
-from msgspec.structs import replace
 
 from dolor.config import CameraSettings
 from dolor.core.errors import InputError
@@ -33,11 +32,16 @@ COMPRESSED_REMEMBERED_PICTURES = 1024
 WIDTH_PX = {"qvga": 320, "vga": 640}
 
 
-def camera_child(settings: CameraSettings, vision: VisionSettings, origin_s: float) -> Child:
+def camera_child(
+    settings: CameraSettings, vision: VisionSettings, origin_s: float, batch_s: float = wire.BATCH_S
+) -> Child:
     spec = {
-        "camera": replace(settings, url=_with_password(settings), password_file=None),
+        "camera": msgspec.structs.replace(
+            settings, url=_with_password(settings), password_file=None
+        ),
         "width_px": WIDTH_PX[vision.size],
         "frames_per_s": vision.max_frames_per_s,
+        "batch_s": batch_s,
     }
     retry_s = NETWORK_RETRY_S if settings.url else LONGEST_RETRY_S
     return Child("dolor.device.hardware.camera_child", spec, origin_s, retry_s)
@@ -73,7 +77,7 @@ class RecentPictures:
 
 
 class Camera(Driver):
-    """Asks for one frame at a time, so none can queue."""
+    """Asks for one batch at a time, so none can queue."""
 
     def __init__(self, settings: CameraSettings, child: Child) -> None:
         super().__init__(["face"])
@@ -84,11 +88,21 @@ class Camera(Driver):
         self._recent = RecentPictures(
             COMPRESSED_REMEMBERED_PICTURES if self._is_compressed else REMEMBERED_PICTURES
         )
-        self._frozen_s = self._reopen_s = math.inf
+        self._frozen_s = self._reopen_s = self._newest_s = math.inf
+        self._has_asked = True
 
     @property
     def socket(self) -> socket.socket | None:
         return self._child.socket
+
+    @property
+    def complete_s(self) -> float:
+        return self._newest_s if self.reasons["face"] is None else math.inf
+
+    def ask_for_more(self) -> None:
+        if not self._has_asked:
+            self._has_asked = True
+            self._child.send(wire.FRAME_REQUEST.pack(1 / self.frames_per_s))
 
     def close(self) -> None:
         self._child.close()
@@ -96,18 +110,27 @@ class Camera(Driver):
     def _collect(self, now_s: float) -> None:
         self._rate.add(now_s, 0)
         for kind, payload in self._child.receive(now_s):
-            if kind == wire.FRAME:
-                self._child.send(wire.FRAME_REQUEST.pack(1 / self.frames_per_s))
-                self._take_frame(now_s, payload)
+            if kind == wire.FRAMES:
+                self._has_asked = False
+                self._take_frames(now_s, payload)
             else:
                 self._report(
-                    now_s, "face", Fault.CAMERA_SILENT, self._at(json.loads(payload)["trouble"])
+                    now_s,
+                    "face",
+                    Fault.CAMERA_SILENT,
+                    self._at(msgspec.json.decode(payload)["trouble"]),
                 )
 
-    def _take_frame(self, now_s: float, payload: bytes) -> None:
-        time_s, height, width, dropped = wire.FRAME_HEADER.unpack_from(payload)
-        luma = np.ndarray((height, width), np.uint8, payload, wire.FRAME_HEADER.size)
-        self.dropped_frames += dropped
+    def _take_frames(self, now_s: float, payload: bytes | memoryview) -> None:
+        at = 0
+        while at < len(payload):
+            self._newest_s, height, width, dropped = wire.FRAME_HEADER.unpack_from(payload, at)
+            luma = np.ndarray((height, width), np.uint8, payload, at + wire.FRAME_HEADER.size)
+            at += wire.FRAME_HEADER.size + luma.size
+            self.dropped_frames += dropped
+            self._take_frame(now_s, self._newest_s, luma)
+
+    def _take_frame(self, now_s: float, time_s: float, luma: Image) -> None:
         # A working sensor always adds noise, so an exact repeat is no new look at the patient.
         if is_new := self._recent.is_new(luma):
             self._frozen_s = math.inf
@@ -123,7 +146,7 @@ class Camera(Driver):
                 self._child.replace(now_s)
         elif is_new or self._is_compressed:
             self._child.trust()
-            self._rate.add(now_s, 1)
+            self._rate.add(time_s, 1)
             self._report(now_s, "face", None)
             self._ready.append(Frame(time_s, luma))
 

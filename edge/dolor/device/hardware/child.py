@@ -36,14 +36,17 @@ class Child:
         self._printout = Printout()
         self._process: subprocess.Popen[bytes] | None = None
         self._unreaped: list[subprocess.Popen[bytes]] = []
-        self._received = bytearray()
-        self._chunk = memoryview(bytearray(1 << 17))
+        self._buffer = memoryview(bytearray(1 << 16))
+        self._filled = self._taken = 0  # of its bytes
         self._deadline_s = 0.0  # of the next word from the child or, if there is none, its start
         self._retry_s = FIRST_RETRY_S
         self._longest_retry_s = longest_retry_s
 
     def receive(self, now_s: float) -> list[wire.Message]:
-        """Return what has arrived, without waiting. The child's end comes as a note of trouble."""
+        """Return what has arrived, without waiting. The child's end comes as a note of trouble.
+
+        The next call overwrites the pixels of frames.
+        """
         if self._unreaped:
             self._unreaped = [process for process in self._unreaped if process.poll() is None]
         if self.socket is None:
@@ -58,7 +61,7 @@ class Child:
         messages = self._split()
         self._printout.follow(now_s)
         if messages and messages[-1][0] == wire.END:
-            trouble = without_urls(messages.pop()[1].decode())
+            trouble = without_urls(str(messages.pop()[1], "utf-8"))
         elif not connected:
             trouble = "the driver crashed"
         elif messages:
@@ -95,6 +98,7 @@ class Child:
     def _start(self, now_s: float) -> None:
         self.socket, theirs = socket.socketpair()
         self.socket.setblocking(False)
+        theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
         with theirs, self._printout.open() as printed:
             self._process = subprocess.Popen(
                 [*self._command, str(theirs.fileno()), repr(self._origin_s)],
@@ -121,16 +125,20 @@ class Child:
         if self.socket is not None:
             self.socket.close()
         self._process = self.socket = None
-        self._received.clear()
+        self._filled = self._taken = 0
         self._printout.close()
 
     def _read(self, connection: socket.socket) -> bool:
         """Take the waiting bytes, and return whether the child is still there."""
+        if self._taken:
+            self._buffer[: self._filled - self._taken] = self._buffer[self._taken : self._filled]
+            self._filled, self._taken = self._filled - self._taken, 0
         try:
-            while count := connection.recv_into(self._chunk):
-                self._received += self._chunk[:count]
-                if count < len(self._chunk):
+            while count := connection.recv_into(self._buffer[self._filled :]):
+                self._filled += count
+                if self._filled < len(self._buffer):
                     return True
+                self._buffer = memoryview(bytearray(self._buffer) * 2)
         except BlockingIOError:
             return True
         except ConnectionError:
@@ -138,12 +146,12 @@ class Child:
         return False
 
     def _split(self) -> list[wire.Message]:
-        messages = []
-        while len(self._received) >= wire.HEADER.size:
-            kind, length = wire.HEADER.unpack_from(self._received)
-            end = wire.HEADER.size + length
-            if len(self._received) < end:
+        messages: list[wire.Message] = []
+        while (start := self._taken + wire.HEADER.size) <= self._filled:
+            kind, length = wire.HEADER.unpack_from(self._buffer, self._taken)
+            if start + length > self._filled:
                 break
-            messages.append((kind, bytes(memoryview(self._received)[wire.HEADER.size : end])))
-            del self._received[:end]
+            self._taken = start + length
+            payload = self._buffer[start : self._taken]
+            messages.append((kind, payload if kind == wire.FRAMES else bytes(payload)))
         return messages

@@ -49,6 +49,9 @@ class Driver(ABC):
         ready, self._ready = self._ready, []
         return ready
 
+    def ask_for_more(self) -> None:  # noqa: B027 - most send without being asked
+        """Called when all that was handed over has been dealt with."""
+
     @property
     def socket(self) -> socket.socket | None:
         """Readable when it is worth polling."""
@@ -61,7 +64,7 @@ class Driver(ABC):
 
     @property
     def complete_s(self) -> float:
-        """The time up to which every working biosignal has been handed over."""
+        """The time up to which every working sensor has been handed over."""
         return math.inf
 
     def details(self) -> dict[Sensor, dict[str, Any]]:

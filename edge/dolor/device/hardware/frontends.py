@@ -8,7 +8,7 @@ from dolor.core.records import Floats
 OPEN_MARGIN_V = 0.01
 RAIL_MARGIN_V = 0.15
 MIN_GSR_V = 0.05  # lower than skin can pull it: the board has no power, or the electrodes touch
-MIN_LOOSE_SHARE = 0.5
+MIN_LOOSE_SHARE = 0.25
 
 
 def to_units(front_end: FrontEndSettings, supply_v: float, volts: Floats) -> Floats:
@@ -20,7 +20,7 @@ def to_units(front_end: FrontEndSettings, supply_v: float, volts: Floats) -> Flo
 
 
 def is_loose(front_end: FrontEndSettings, supply_v: float, volts: Floats) -> bool:
-    """Say whether a fraction of a second of output shows that an electrode is off."""
+    """Say whether half a second of output shows that an electrode is off."""
     if isinstance(front_end, EdaSettings):
         loose = (volts > front_end.open_v - OPEN_MARGIN_V) | (volts < MIN_GSR_V)
     else:

@@ -111,9 +111,3 @@ class InputPin(_Line):
                 gpio.read_event()
                 rises += 1
             return rises > 0 or gpio.read()
-
-
-class AlarmLight(OutputPin):
-    def show(self, on: bool) -> None:
-        """While on, it changes at each call, so that a light flashes and a buzzer beeps."""
-        self.set(on and not self.is_high)

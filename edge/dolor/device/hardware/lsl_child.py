@@ -20,6 +20,7 @@ from dolor.replay.readers.columns import MAX_SKIN_US, Column
 LOOK_AROUND_S = 2.0  # for every stream to answer, before any is taken to be the only one
 SILENT_AFTER_S = 3.0
 BUFFER_S = 4
+USUAL_DELAY_S = 0.1
 MAX_CLOCK_ERROR_S = 2.0  # stamps that begin further off are on a clock of the source's own
 MAX_LEAD_S = 0.5
 
@@ -162,7 +163,8 @@ def receive(parent: wire.Parent, spec: dict[str, Any]) -> None:
     receiver = Receiver(msgspec.convert(spec["sensors"], SensorSettings), origin_s)
     settled_s = parent.now_s() + LOOK_AROUND_S
     while True:
-        time.sleep(wire.BATCH_S)
+        now_s = parent.now_s()
+        time.sleep(wire.next_batch_s(now_s - USUAL_DELAY_S) + USUAL_DELAY_S - now_s)
         now_s = parent.now_s()
         receiver.look(now_s)
         if now_s >= settled_s:

@@ -59,7 +59,7 @@ def sample(parent: wire.Parent, spec: dict[str, Any]) -> None:
     deframer, clock = Deframer(), ClockSync()
     batches = [array("d") for _ in spec["inputs"]]
     settled_s = parent.now_s() + SETTLE_S
-    report_s = settled_s + wire.BATCH_S
+    report_s = settled_s
     while True:
         frames = deframer.feed(port.read(max(port.in_waiting, FRAME_BYTES)))
         now_s = parent.now_s()
@@ -73,8 +73,8 @@ def sample(parent: wire.Parent, spec: dict[str, Any]) -> None:
                 for batch, number in zip(batches, spec["inputs"], strict=True):
                     batch.extend((time_s, codes[number] * VOLTS_PER_CODE))
         # With nothing to send it stays silent, and the service replaces it.
-        if now_s >= report_s and batches[0]:
-            report_s = now_s + wire.BATCH_S
+        if batches[0] and batches[0][-2] >= report_s:
+            report_s = wire.next_batch_s(batches[0][-2])
             counts = wire.note(counts={"lost_frames": deframer.lost_frames})
             parent.send(counts, *(wire.samples(*numbered) for numbered in enumerate(batches)))
             batches = [array("d") for _ in batches]

@@ -13,6 +13,12 @@ from dolor.core.errors import InputError
 from dolor.device.hardware.gpio import InputPin, OutputPin, PinError
 
 
+class AlarmLight(OutputPin):
+    def show(self, on: bool) -> None:
+        """While on, it changes at each call, so that a light flashes and a buzzer beeps."""
+        self.set(on and not self.is_high)
+
+
 class Relay(OutputPin):
     """Wired to fail safe, the coil holds the contact open, so that anything dead calls."""
 

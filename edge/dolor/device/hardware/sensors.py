@@ -1,11 +1,11 @@
 """The service's side of the biosensors. The sampling itself runs in `ads1x15` or `pico`."""
 
-import json
 import math
 import socket
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from dolor.config import EcgSettings, FrontEndSettings, SensorSettings
@@ -95,7 +95,7 @@ class Sensors(Driver):
             channel.rate.add(now_s, 0)
         for kind, payload in self._child.receive(now_s):
             if kind == wire.NOTE:
-                self._take_note(now_s, json.loads(payload))
+                self._take_note(now_s, msgspec.json.decode(payload))
             elif len(payload) > 1:
                 times_s, volts = np.frombuffer(payload[1:]).reshape(-1, 2).T
                 self._take_readings(self._channels[payload[0]], times_s, volts)

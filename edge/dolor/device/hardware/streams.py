@@ -1,12 +1,12 @@
 """The service's side of Lab Streaming Layer. The streams themselves are read in `lsl_child`."""
 
 import importlib.util
-import json
 import math
 import socket
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from dolor.config import SensorSettings
@@ -58,7 +58,7 @@ class Streams(Driver):
             source.rate.add(now_s, 0)
         for kind, payload in self._child.receive(now_s):
             if kind == wire.NOTE:
-                self._take_note(now_s, json.loads(payload))
+                self._take_note(now_s, msgspec.json.decode(payload))
                 continue
             signal, rows = SIGNALS[payload[0]], np.frombuffer(payload[1:]).reshape(-1, 2)
             self._child.trust()

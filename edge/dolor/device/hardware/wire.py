@@ -17,15 +17,23 @@ if TYPE_CHECKING:
     from dolor.core.records import Floats
 
 HEADER = struct.Struct("<cI")  # kind, length of the payload
-FRAME = b"F"  # FRAME_HEADER, then rows of grey pixels
+FRAMES = b"F"  # for each, FRAME_HEADER and then rows of grey pixels
 SAMPLES = b"S"  # one byte that numbers the channel, then (time_s, value) pairs of doubles
 NOTE = b"N"  # JSON: "trouble" (what is wrong, of one "channel" or of all), or the driver's own
 END = b"E"  # why the child is ending
 FRAME_HEADER = struct.Struct("<dHHH")  # time_s, height, width, frames dropped since the last
-FRAME_REQUEST = struct.Struct("<d")  # to the child: one more frame, at this period in seconds
-BATCH_S = 0.25  # how often a sampler sends
+FRAME_REQUEST = struct.Struct(
+    "<d"
+)  # to the child: one more batch, of frames at this period in seconds
+# How often a child sends. Work on a cold cache costs far more, so the service wakes seldom.
+BATCH_S = 0.5
+BATCH_LAG_S = 0.03  # so that the batch which follows a window's end holds all of that window
 
-Message = tuple[bytes, bytes]
+Message = tuple[bytes, bytes | memoryview]
+
+
+def next_batch_s(now_s: float, batch_s: float = BATCH_S) -> float:
+    return ((now_s - BATCH_LAG_S) // batch_s + 1) * batch_s + BATCH_LAG_S
 
 
 def note(**fields: Any) -> Message:
