@@ -83,7 +83,7 @@ def another_version(version, fault=""):
     (copy / "edge/dolor/version.py").write_text(f'__version__ = "{version}"\n')
     with (copy / "edge/dolor/device/agent.py").open("a") as agent:
         agent.write(fault)
-    return copy / "systemd/install.sh"
+    return f"{copy}/systemd/install.sh"
 
 
 def the_installer_makes_a_ward():

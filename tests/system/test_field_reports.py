@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from dolor.demo.simulation.signals import SimulatedSignals
-from dolor.device.bed import clock
+from dolor.device import clock
 from dolor.device.mqtt.outbox import Outbox
 from tests.device.mqtt.test_outbox import DAMAGE, full_disk
 from tests.support.beds import ScriptedBed

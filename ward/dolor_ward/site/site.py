@@ -150,6 +150,10 @@ class Site:
             changes["server"] = {"host": self._listen_on or "0.0.0.0", **_files("certs/page")}
         if page_port is not None:
             changes["server"]["port"] = page_port
+        if config.server.cert_file in (None, str(self.folder / "certs" / "page.crt")):
+            changes["server"]["public_url"] = (
+                f"https://{self.host}:{page_port or config.server.port}"
+            )
         changes["mqtt"] = {
             "broker": f"mqtts://{LOOPBACK}:{self.register.broker_port}",
             "ca_file": f"certs/{AUTHORITY}",
