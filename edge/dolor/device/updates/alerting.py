@@ -52,8 +52,9 @@ def _pain_range(head: Head) -> tuple[float, float]:
         return 0, 1
     arrays = head.classifier.arrays
     low = high = arrays["value"] @ np.array(head.spec.levels, bool)
+    left, right = arrays["children"].T.astype(np.intp)
     for _ in range(MAX_DEPTH):  # a leaf is its own child, so each node ends with its leaves' range
-        low, high = low[arrays["children"]].min(1), high[arrays["children"]].max(1)
+        low, high = np.minimum(low[left], low[right]), np.maximum(high[left], high[right])
     return float(low[arrays["roots"]].mean()), float(high[arrays["roots"]].mean())
 
 
