@@ -20,7 +20,7 @@ from dolor.core.records import Frame, Sample, SignalBlock, Window
 from dolor.core.settings import BED_ID_PATTERN
 from dolor.device.bed import Bed
 from dolor.protocol.messages import AlertMessage, BedMessage, encode
-from dolor.replay.inputs import Inputs, read_baselines
+from dolor.replay.inputs import ReplayInputs, read_baselines
 from dolor.replay.readers import ReadOptions, kinds, stored
 from dolor.replay.summary import Summary, alert_line
 
@@ -71,7 +71,7 @@ def command(
     model = load_as_run(bundle) if bundle else None
     settings = config if config_path or profile else None
     baselines = read_baselines(baseline, read_options, model, settings)
-    inputs = Inputs(recording or video, signals, read_options, model, settings, baselines)
+    inputs = ReplayInputs(recording or video, signals, read_options, model, settings, baselines)
     if annotate and (inputs.features or not (video or recording)):
         raise InputError(f"{annotate}: there is no video to draw on")
     own = inputs.settings  # a bed's recording may have brought them

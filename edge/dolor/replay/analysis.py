@@ -19,7 +19,7 @@ from dolor.core.pacing import FrameLimit
 from dolor.core.records import SENSORS, SIGNALS, Assessment, Frame, Signal
 from dolor.core.vision.records import FaceView
 from dolor.core.vision.units import ACTION_UNIT_NAMES, action_units
-from dolor.replay.inputs import Inputs, Repeat, read_baselines
+from dolor.replay.inputs import Repeat, ReplayInputs, read_baselines
 from dolor.replay.readers import ReadOptions
 from dolor.replay.readers.options import SECONDS_PER_UNIT
 from dolor.replay.readers.track import MAX_GAP_S
@@ -112,7 +112,7 @@ def analyse(
     model = load_as_run(Path(bundle)) if bundle else None
     baselines = read_baselines(_paths(baseline), options, model, settings)
     pictures = Path(video) if video else None
-    run = Run(Inputs(pictures, _paths(signals), options, model, settings, baselines))
+    run = Run(ReplayInputs(pictures, _paths(signals), options, model, settings, baselines))
     analysis = Analysis()
     for result in run:
         if isinstance(result, FrameResult):
@@ -127,7 +127,7 @@ def analyse(
 class Run:
     """One recording's results as a stream, for those too long to hold."""
 
-    def __init__(self, inputs: Inputs) -> None:
+    def __init__(self, inputs: ReplayInputs) -> None:
         self._inputs = inputs
         sensors = (sensor for sensor in SENSORS if sensor in inputs.recording.sensors)
         names = (name for sensor in sensors for name in FEATURE_NAMES[sensor])

@@ -27,7 +27,7 @@ class Repeat(Frame):
     """A short clip's frame, shown again."""
 
 
-class Inputs:
+class ReplayInputs:
     """A recording, and the model, settings and baselines that it is to be scored with.
 
     `video` may be a folder that a bed recorded. If that holds features only, it brings the bed's
@@ -110,7 +110,7 @@ def read_baselines(
         raise InputError(f"{pictures[1]}: the face's baseline already comes from {pictures[0]}")
     signals = [path for path in paths if path not in pictures]
     video, options = next(iter(pictures), None), replace(options, signals_start_s=0.0)
-    inputs = Inputs(video, signals, options, bundle or load_bundle(), settings)
+    inputs = ReplayInputs(video, signals, options, bundle or load_bundle(), settings)
     monitor = inputs.monitor()
     statuses: dict[Sensor, Counter[str]] = {}
 

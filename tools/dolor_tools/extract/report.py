@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MultipleLocator
 
 from dolor.core.vision.units import STRONGEST
-from dolor.replay.inputs import Inputs
+from dolor.replay.inputs import ReplayInputs
 from dolor.replay.summary import FULL_SCALE, STATE_NAMES, UNIT_LABELS, clock
 from dolor_tools.extract.overview import MAX_ALERTS, Overview
 from dolor_tools.extract.search import Found
@@ -25,7 +25,7 @@ _VITALS = {
 }
 
 
-def render(found: Found, inputs: Inputs, overview: Overview) -> str:
+def render(found: Found, inputs: ReplayInputs, overview: Overview) -> str:
     bundle, profile = inputs.bundle, inputs.settings.bed.profile
     template = files(__package__).joinpath("report.html").read_text("utf-8")
     return jinja2.Template(template, autoescape=True).render(

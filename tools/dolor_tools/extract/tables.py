@@ -15,7 +15,7 @@ from dolor.core.errors import InputError
 from dolor.core.records import Assessment
 from dolor.core.settings import MonitorSettings
 from dolor.replay.analysis import ALERT_COLUMNS, FACE_COLUMNS, FRAME_COLUMNS, FrameResult, Run
-from dolor.replay.inputs import Inputs
+from dolor.replay.inputs import ReplayInputs
 from dolor.replay.readers import ReadOptions
 from dolor.replay.readers.track import reading
 from dolor_tools.extract.overview import Overview
@@ -46,7 +46,9 @@ class Extractor:
     def _write(self, found: Found, stack: ExitStack) -> None:
         bundle = load_as_run(self.bundle) if self.bundle else None
         options = replace(self.options, every_frame=True)
-        inputs = Inputs(found.video, found.signals, options, bundle, self.settings, self.baselines)
+        inputs = ReplayInputs(
+            found.video, found.signals, options, bundle, self.settings, self.baselines
+        )
         run, stem = Run(inputs), self.out / found.name
         frames, windows, alerts = (stack.enter_context(_whole(stem, e)) for e in TABLE_ENDINGS)
         window_rows, alert_rows = (csv.writer(f, lineterminator="\n") for f in (windows, alerts))

@@ -21,6 +21,7 @@ from dolor.replay.readers.track import DAY_S, log, warn_cut_short
 CHUNK_LINES = 2048
 MAX_BAD_CELLS_PER_CHUNK = 10
 _MISSING = re.compile(r"|-+|\.|\?|n/?a|null|none|#.*", re.IGNORECASE)
+_PLAIN = re.compile(r"[-+.\deE]+")
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)  # lends a stamp the date and zone that it lacks
 _FRACTION = re.compile(r"(?<=:\d\d)[.,](\d*)")
 
@@ -38,7 +39,7 @@ class Layout:
 def parse_number(cell: str, decimal_comma: bool = True) -> float:
     """Return NaN for the usual marks of a missing value, and infinity for other text."""
     try:
-        return float(cell or "nan")
+        return math.nan if cell in ("", "NA", "n/a") else float(cell)
     except ValueError:
         cell = unicodedata.normalize("NFKC", cell).replace("−", "-").strip(' "')
     if _MISSING.fullmatch(cell):
@@ -115,8 +116,13 @@ def parse_rows(lines: list[str], layout: Layout, first_line: int = 1) -> tuple[F
     if layout.has_time:
         parsers[columns[0]] = lambda cell: parse_time(cell, decimal_comma)
     if lines and _is_even(lines, text, layout):
-        with suppress(ValueError):  # plain numbers need no Python code for each cell
-            if np.isfinite(rows := load(lines, usecols=columns)).all() and len(rows) == len(lines):
+        # A column that starts with plain numbers needs no Python code for each cell.
+        cells = (cell for line in lines[:2] for cell in enumerate(split_line(line, mark)))
+        odd = {i: parsers[i] for i, cell in cells if i in columns and not _PLAIN.fullmatch(cell)}
+        with suppress(ValueError):
+            rows = load(lines, usecols=columns, converters=odd)
+            lacks_time = layout.has_time and np.isnan(rows[:, 0]).any()
+            if len(rows) == len(lines) and not (lacks_time or np.isinf(rows).any()):
                 return rows, []
     # Make each line one whole row, with a cell past the header's last that must stay empty.
     kept = {
