@@ -136,7 +136,7 @@ def test_exports(ward, agent, tmp_path):
     nurse.post("/beds/bed1/score", data={"scale": "NRS", "total": 0})
     nurse.post("/beds/bed1/score", data={"scale": "N-PASS sedation", "total": -3})
     agent.face = "absent"
-    ward.wait_for("Cannot assess")
+    wait_until(lambda: ward.station.beds["bed1"].assessment.reason == "no face")
 
     rows = table(nurse.get("/beds/bed1/export?format=csv"))
     assert [row["start"] for row in rows] == sorted(row["start"] for row in rows)
@@ -147,7 +147,8 @@ def test_exports(ward, agent, tmp_path):
     content = nurse.get("/beds/bed1/export?format=fhir&period=all").content
     Bundle.model_validate_json(content)
     observations = [entry["resource"] for entry in json.loads(content)["entry"]]
-    *estimates, reported, sedation = observations
+    estimates = [found for found in observations if "effectivePeriod" in found]
+    reported, sedation = (found for found in observations if "valueInteger" in found)
     assert len({observation["id"] for observation in observations}) == len(observations)
     for estimate in estimates:
         assert estimate["status"] == "preliminary" and "loinc" not in json.dumps(estimate)

@@ -72,6 +72,7 @@ class BedState:
         self.revision = 0  # rises when its page must be drawn again
         self.unstored: dict[str, Entry] = {}  # by key, so that a repeat is known at once
         self.last_entered: tuple[Entry, Now] | None = None
+        self._span_facts: dict = {}
         self._sums: dict[str, tuple[float, int]] = {}
         self._logged: tuple = ()
         self._boots: deque[str] = deque(maxlen=KEPT_BOOTS)
@@ -158,14 +159,13 @@ class BedState:
             self.care_changed = now.wall
         span = self.span
         follows = span is not None and 0 <= now.wall - span.end <= MAX_JITTER_S
-        same = (
-            span and previous and span.stay == self.stay.id and _facts(message) == _facts(previous)
-        )
+        facts = _facts(message)
+        same = span is not None and span.stay == self.stay.id and facts == self._span_facts
         if span is None or not (follows and same and span.end - span.start < MAX_SPAN_S):
             rows += [span] if span else []
             start = span.end if span and follows else now.wall - 1
-            span = self.span = TrendSpan(self.id, start, now.wall, self.stay.id, **_facts(message))
-            self._sums.clear()
+            span = self.span = TrendSpan(self.id, start, now.wall, self.stay.id, **facts)
+            self._span_facts, self._sums = facts, {}
         span.end = now.wall
         if message.score is not None:
             span.mean_score = round(self._mean("score", message.score), 3)

@@ -23,6 +23,7 @@ from dolor_ward.rows import (
     StoredRow,
 )
 
+REPLACED = "device replaced: taken to be the same patient, until a discharge"
 WARD = "the ward"  # who gives the orders that no nurse gave
 
 
@@ -185,7 +186,7 @@ class Stays:
         """Return whom it must be taken to know: it may have been fitted before a discharge."""
         rows: list[StoredRow] = []
         if self.row.device_stay is not None:
-            note = "device replaced"
+            note = REPLACED
             rows.append(
                 Entry(self.row.bed, new_id(), now.wall, self.current.id, "command", "", note)
             )

@@ -200,12 +200,9 @@ class Life(RuleBasedStateMachine):
         assert tags_in(page) == Counter(patient.entries.keys())
         assert struck_in(page) == {note for note, kind in noted if kind.startswith("struck")}
         bundle = json.loads(box.page(f"/beds/bed1/export?format=fhir&{query}"))
-        final = [
-            e["resource"] for e in bundle.get("entry", ()) if e["resource"]["status"] == "final"
-        ]
-        assert tags_in(json.dumps(final)) == Counter(
-            note for note, kind in noted if kind == "score"
-        )
+        resources = [entry["resource"] for entry in bundle.get("entry", ())]
+        standing = [found for found in resources if found["status"] != "entered-in-error"]
+        assert set(tags_in(json.dumps(standing))) == set(patient.entries) - struck_in(page)
         discharges = [row for row in rows if row["note"] == "patient discharged"]
         assert len(discharges) == (patient is not self.patients[-1])
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from dolor.core.commands import Discharge
 from dolor.protocol.messages import AssessmentMessage, LogEntry, StatusMessage, encode
 from dolor_ward.station import now
+from dolor_ward.stays import REPLACED
 
 
 def notes(box, query="period=stay"):
@@ -19,7 +20,7 @@ def test_a_new_card_keeps_the_patient_and_is_told_their_profile(box):
     box.post("note", kind="treatment", note="second patient")
     box.new_card()
     box.play(calm=1)
-    assert notes(box) == ["patient admitted, profile neonate", "second patient", "device replaced"]
+    assert notes(box) == ["patient admitted, profile neonate", "second patient", REPLACED]
     assert box.state.to_reassess.note == "second patient"
     assert box.bed.status().profile == "neonate"
 
@@ -87,7 +88,7 @@ def test_a_bed_of_the_first_release_is_told_only_what_it_understands(box):
     assert not any(b"stay" in encode(c) or b"profile" in encode(c) for c in sent)
     say("")  # a new card
     assert sorted(notes(box)) == [
-        "device replaced",
+        REPLACED,
         "patient admitted, profile sedated",
         "second patient",
     ]
