@@ -34,7 +34,7 @@ class DeviceSettings(Settings, frozen=True):
         Meta(description="A light that flashes while alerts are not getting through"),
     ] = None
     gpio_chip: Annotated[
-        FilePath | None, Meta(description="The header's is found by its label")
+        FilePath | None, Meta(description="Without it, the header's is found by label")
     ] = None
     metrics_port: Annotated[
         Annotated[int, Meta(ge=1, le=65535)] | None,
@@ -123,9 +123,9 @@ def _check_stream_url(url: str) -> None:
 class FrontEndSettings(Settings, frozen=True, kw_only=True):
     address: Annotated[
         Literal[0x48, 0x49, 0x4A, 0x4B],
-        Meta(description="Of its own converter: `0x48` (72) to `0x4B`"),
+        Meta(description="`0x48` (72) to `0x4B`, a chip each"),
     ] = 0x48
-    input: Annotated[int, Meta(ge=0, le=3, description="AIN0 to 3, or 0 to 2 for GP26 to 28")] = 0
+    input: Annotated[int, Meta(ge=0, le=3, description="AIN0–3, or 0–2 for GP26–28")] = 0
 
 
 class EdaSettings(FrontEndSettings, frozen=True, kw_only=True):
@@ -178,9 +178,9 @@ class SensorSettings(Settings, frozen=True):
         Literal["ads1115", "ads1015", "pico", "lsl", "playback", "simulated"],
         Meta(description="The source"),
     ] = "ads1115"
-    i2c_bus: Annotated[Number | FilePath, Meta(description="The converters'")] = 1
+    i2c_bus: Annotated[Number | FilePath, Meta(description="For the converters")] = 1
     reads_per_s: Annotated[
-        float, Meta(ge=250, le=860, description="Of ECG and EMG. EDA needs 128")
+        float, Meta(ge=250, le=860, description="For ECG and EMG. EDA gets about 128")
     ] = 512
     port: Annotated[FilePath | None, Meta(description="The Pico's, from `/dev/serial/by-id/`")] = (
         None
