@@ -119,6 +119,11 @@ def test_a_portrait_seen_first_never_stands_in_for_a_patient_who_is_hidden(cover
     assert room.wait(100).state == "cannot_assess"
 
 
+def test_a_portrait_does_not_stand_in_for_a_face_that_was_covered_from_the_start():
+    room = Room().show(1, PILLOW, "covered").show(2, WALL)
+    assert "no_signs" not in {room.wait(1).state for _ in range(100)}
+
+
 def test_no_other_face_is_adopted_by_a_timer_or_clears_an_alarm(room):
     room.hide(1).wait(70)
     room.show(2, WALL).wait(7200)

@@ -24,7 +24,7 @@ class _Known:
     id: int
     templates: list[Floats]
     place: Place | None  # where they last looked like themselves
-    turn: complex = 0j
+    turn: complex = complex(math.nan)
     track: int | None = None
     first_seen_s: float = -math.inf
     last_seen_s: float = -math.inf
@@ -40,8 +40,13 @@ class _Known:
         return max((float(each @ face.template) for each in self.templates), default=0.0)
 
     def is_disguised(self, face: Sighting) -> bool:
-        """Whether this would be a grimace of theirs, and so not expected to look like them."""
-        return _strain(face) - self.usual_strain >= safety.DISGUISING_STRAIN
+        """Whether this would be them grimacing or turned, and so not look like them."""
+        turned = abs(face.turn - self.turn) > safety.TURNED_EYE_SPANS and not self.is_closer(face)
+        return turned or _strain(face) - self.usual_strain >= safety.DISGUISING_STRAIN
+
+    def is_closer(self, face: Sighting) -> bool:
+        """Someone who leans over the bed is nearer to the camera than the patient."""
+        return self.place is not None and face.place.span > safety.CLOSER_RATIO * self.place.span
 
     def was_near(self, face: Sighting, eye_spans: float = safety.NEAR_EYE_SPANS) -> bool:
         return self.place is None or self.place.spans_to(face.place) < eye_spans
@@ -161,13 +166,9 @@ class Recogniser:
         if own.on_screen and likeness < safety.SAME_PERSON_LIKENESS:
             own.unlike_s += 1
             return False
-        if likeness < safety.OTHER_PERSON_LIKENESS:
-            came_closer = own.place is not None and face.place.span > 1.3 * own.place.span
-            if wary or came_closer:
-                explained = abs(face.turn - own.turn) > safety.TURNED_EYE_SPANS and not came_closer
-                explained = explained or own.is_disguised(face)
-                own.unlike_s = 0 if explained else own.unlike_s + 1
-                return explained
+        if likeness < safety.OTHER_PERSON_LIKENESS and (wary or own.is_closer(face)):
+            own.unlike_s = 0 if own.is_disguised(face) else own.unlike_s + 1
+            return not own.unlike_s
         own.place, own.turn, own.unlike_s = face.place, face.turn, 0
         # It falls at once and rises over minutes, so that pain does not become usual.
         own.usual_strain = float(np.fmin(own.usual_strain + 0.002, _strain(face)))

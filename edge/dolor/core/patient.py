@@ -293,7 +293,8 @@ class Patient:
         if is_watching(assessment):
             return assessment
         values: Floats | None = person.reading.values if person.reading else None
-        in_doubt = person.has_stayed if values is None else scorer.looks_like_pain(values)
+        lingers = person.has_stayed or person.in_view_s >= safety.STAYED_S
+        in_doubt = lingers if values is None else scorer.looks_like_pain(values)
         if not in_doubt:
             return None
         return replace(assessment, state="cannot_assess", score=None, reason=Fault.SEVERAL_FACES)

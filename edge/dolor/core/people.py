@@ -24,7 +24,8 @@ class Person:
     place: Place | None = None
     home: Place | None = None  # where they have mostly been of late
     reading: Reading | None = None  # None while they are not in view
-    seen_s: int = 0
+    seen_s: int = 0  # plainly enough to be sure that it is a face
+    in_view_s: int = 0  # without a break, plainly or not
     chosen: bool = False
     ruled_out: bool = False  # they have been seen beside the face that a nurse chose
     baseline: FaceBaseline = field(default_factory=FaceBaseline)
@@ -123,14 +124,15 @@ class People:
         if face is None:
             if person.reading is not None and self._has_walked_out(person):
                 person.seen_s = 0
-            person.reading = None
+            person.reading, person.in_view_s = None, 0
             return
         person.reading, person.place = face.reading, face.place
         person.home = (person.home or face.place).towards(face.place, _HOME_WEIGHT)
-        if face.reading.values is not None or face.reading.reason == Fault.TOO_SMALL:
-            # A face in a photograph across the room is far smaller than an infant's by a parent's.
-            largest = max(p.place.span for p in self._people if p.place and p.reading is not None)
-            person.seen_s += face.place.span >= safety.MIN_SIZE_SHARE * largest
+        # A face in a photograph across the room is far smaller than an infant's by a parent's.
+        largest = max(p.place.span for p in self._people if p.place and p.reading is not None)
+        if face.place.span >= safety.MIN_SIZE_SHARE * largest:
+            person.in_view_s += 1
+            person.seen_s += face.reading.reason in (None, Fault.TOO_SMALL)
 
     def _has_walked_out(self, person: Person) -> bool:
         """A visitor moves off. A face that vanishes where it lay may be the patient's, covered."""

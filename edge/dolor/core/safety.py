@@ -30,6 +30,7 @@ SAME_PERSON_LIKENESS, OTHER_PERSON_LIKENESS, NEW_LOOK_LIKENESS = 0.90, 0.78, 0.9
 LIKENESS_MARGIN = 0.03  # one person's likeness wavers by this much from second to second
 DISGUISING_STRAIN = 0.6  # over someone's usual; calm people seldom differ by so much
 TURNED_EYE_SPANS = 0.3  # a nose that has moved so far, some 20 degrees, explains any unlikeness
+CLOSER_RATIO = 1.3  # lifting the head from the pillow makes a face grow by less
 # Nobody changes a bed's patient in this time, so the place counts as much as the looks.
 SHORT_ABSENCE_S = 60.0
 # A window and a second: by then a grimace would have shown as the cause of an unlikeness.

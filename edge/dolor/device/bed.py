@@ -269,8 +269,8 @@ class Bed:
     def _commit(self, outputs: Sequence[Output], everything: bool = False) -> None:
         """Store the events with the state that they leave, and then send them."""
         if self._is_silent:  # nobody will answer them, and they must not pile up
-            for alarm in outputs:
-                if isinstance(alarm, Alarm) and alarm.raises_pain:
+            for alarm in list(self.monitor.alarm_state.alarms):
+                if alarm.kind == "pain" and not alarm.acknowledged:
                     self.monitor.obey(Acknowledge(id=alarm.id, by="silent study"))
         messages = self._reporter.messages(outputs)
         self._unreturned += messages
