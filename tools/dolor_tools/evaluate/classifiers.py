@@ -169,7 +169,7 @@ def compare_classifiers(
 ) -> tuple[list[dict[str, Any]], dict[str, tuple[NDArray[np.bool_], Floats]]]:
     """Return each classifier's figures by person left out, and its labels and margins."""
     examples = examples[examples.having(sensors)]
-    names = search.candidate_inputs(sensors)[-1]
+    names = search.candidate_inputs(examples, sensors)[-1]
     methods = {
         "forest": (forest(len(names)), names),
         "SVM": (svm(), names),

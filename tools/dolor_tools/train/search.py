@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.model_selection import StratifiedGroupKFold
 
+from dolor.core.biosignals import emg
 from dolor.core.errors import InputError
 from dolor.core.features import FEATURE_NAMES
 from dolor.core.heads.head import HeadKind
@@ -94,7 +95,7 @@ def deal_folds(examples: Examples) -> NDArray[np.intp]:
     return folds
 
 
-def candidate_inputs(sensors: Sequence[Sensor]) -> list[tuple[str, ...]]:
+def candidate_inputs(examples: Examples, sensors: Sequence[Sensor]) -> list[tuple[str, ...]]:
     """Return a narrow and a wide choice of inputs.
 
     A face is only ever compared with its baseline's median. Its own measures say who it is, and
@@ -107,9 +108,16 @@ def candidate_inputs(sensors: Sequence[Sensor]) -> list[tuple[str, ...]]:
             narrow += [f"{name}:change" for name in _EXPRESSION_LEVELS + _LOOKS]
             wide += [f"{n}:change" for n in face_names.DESCRIPTOR_NAMES + _LOOKS]
         else:
-            narrow += [f"{name}:z" for name in FEATURE_NAMES[sensor]]
-            wide += [name + view for name in FEATURE_NAMES[sensor] for view in ("", ":z")]
+            names = _muscle_names(examples) if sensor == "emg" else FEATURE_NAMES[sensor]
+            narrow += [f"{name}:z" for name in names]
+            wide += [name + view for name in names for view in ("", ":z")]
     return [tuple(narrow), tuple(wide)]
+
+
+def _muscle_names(examples: Examples) -> tuple[str, ...]:
+    """Return the features that are the same in a clip as at a bed. Older recordings lack them."""
+    known = np.isfinite(examples.inputs(emg.WINDOW_NAMES[:1])).all()
+    return emg.WINDOW_NAMES if known else emg.DENOISED_NAMES
 
 
 def choose_recipes(examples: Examples, sets: Sequence[SensorSet], kind: Kind) -> list[Recipe]:
@@ -139,7 +147,7 @@ def _search(examples: Examples, folds: NDArray[np.intp], sensors: SensorSet, kin
         return Recipe.of(sensors, histogram.INPUTS, kind)
     rows = balanced_sample(examples.pain, SEARCH_EXAMPLES)
     examples, folds = examples[rows], folds[rows]
-    narrow, wide = candidate_inputs(sensors)
+    narrow, wide = candidate_inputs(examples, sensors)
     recipes = []
     # The kernel machine gives no intensity, so data with several levels of pain gets a forest.
     one_level = len(np.unique(examples.facts["level"])) <= 2

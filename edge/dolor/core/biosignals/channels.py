@@ -15,7 +15,7 @@ FEATURE_NAMES: dict[Signal, tuple[str, ...]] = {
 WERNER_NAMES: dict[Signal, tuple[str, ...]] = {
     "eda": measure_names("eda", "us"),
     "ecg": ecg.FEATURE_NAMES[1:],
-    "emg": emg.FEATURE_NAMES[2:],
+    "emg": emg.WERNER_NAMES,
 }
 _CHANNELS: dict[Signal, Callable[[], SignalChannel]] = {
     "eda": eda.SkinConductance,

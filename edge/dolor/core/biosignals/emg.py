@@ -2,6 +2,9 @@
 
 The denoising follows Andrade et al. 2006 (soft thresholds on empirical modes), with the noise
 taken from the quietest moments of the last minute in place of a window picked by hand.
+
+A clip has no last minute, so those features differ between a clip and a bed. The `emg.window`
+features use the window's own samples alone, with no denoising, and are what `train` learns from.
 """
 
 import math
@@ -35,18 +38,25 @@ _WINDOW_FRAMES = round((WINDOW_S - MARGIN_S) * _FRAMES_PER_S)
 _STRIDE = round(STRIDE_S * RATE_HZ)
 _MARGIN = round(MARGIN_S * RATE_HZ)
 _SIFT_MARGIN = 32
+_OWN_FRAMES = math.floor(WINDOW_S - 2 * MARGIN_S) * _FRAMES_PER_S  # with margins inside the window
 
-FEATURE_NAMES = (
-    "emg.active_share",
-    "emg.window_rms_mv",
-    *measure_names("emg", "mv"),
-    "emg.mode_frequency_hz",
-    "emg.mean_frequency_hz",
-    "emg.median_frequency_hz",
-    "emg.bandwidth_hz",
-    "emg.central_frequency_hz",
-    "emg.zero_crossings",
-)
+
+def _shape_names(prefix: str) -> tuple[str, ...]:
+    spectral = (
+        "mode_frequency",
+        "mean_frequency",
+        "median_frequency",
+        "bandwidth",
+        "central_frequency",
+    )
+    frequencies = (f"{prefix}.{name}_hz" for name in spectral)
+    return *measure_names(prefix, "mv"), *frequencies, f"{prefix}.zero_crossings"
+
+
+WERNER_NAMES = _shape_names("emg")
+DENOISED_NAMES = ("emg.active_share", "emg.window_rms_mv", *WERNER_NAMES)
+WINDOW_NAMES = ("emg.window.burst_share", "emg.window.floor_mv", *_shape_names("emg.window"))
+FEATURE_NAMES = DENOISED_NAMES + WINDOW_NAMES
 _NEEDS_FULL_BAND = np.array(
     [any(word in name for word in ("_hz", "difference", "crossings")) for name in FEATURE_NAMES]
 )
@@ -92,17 +102,29 @@ class Muscle(SignalWindows):
         denoised = (modes - np.minimum(np.maximum(modes, -limits), limits)).sum(1)
         active = denoised[(denoised * denoised).sum(1) > active_power * FRAME]
 
-        features = np.full(len(FEATURE_NAMES), np.nan)
-        features[:2] = len(active) / live_count, math.sqrt(power)
-        features[-1] = 0
-        if len(active):
-            spectra = frame_spectra(active, _TAPER, _SPECTRUM_SIZE)
-            features[2:-1] = measures(active, spectra) + _frequencies((spectra * spectra).sum(0))
-            positive = active[active != 0] > 0
-            features[-1] = np.count_nonzero(positive[1:] != positive[:-1])
+        own = self._modes.view()[-_OWN_FRAMES:][live[-_OWN_FRAMES:]].sum(1)
+        own_powers = (own * own).sum(1) / FRAME
+        floor = np.sort(own_powers)[int(NOISE_QUANTILE * len(own))]
+        bursts = np.count_nonzero(own_powers > ACTIVE_OVER_NOISE**2 * floor)
+        features = np.array(
+            [
+                *(len(active) / live_count, math.sqrt(power), *_shape(active)),
+                *(bursts / len(own), math.sqrt(floor), *_shape(own)),
+            ]
+        )
         if self._samples.rate_hz < FULL_BAND_RATE_HZ:
             features[_NEEDS_FULL_BAND] = np.nan
         return features
+
+
+def _shape(frames: Floats) -> list[float]:
+    """Return the features of `_shape_names`. No frames have no shape, and cross zero never."""
+    if not len(frames):
+        return [math.nan] * (len(WERNER_NAMES) - 1) + [0]
+    spectra = frame_spectra(frames, _TAPER, _SPECTRUM_SIZE)
+    positive = frames[frames != 0] > 0
+    crossings = float(np.count_nonzero(positive[1:] != positive[:-1]))
+    return [*measures(frames, spectra), *_frequencies((spectra * spectra).sum(0)), crossings]
 
 
 def _live_frames(span: Span) -> np.ndarray:
