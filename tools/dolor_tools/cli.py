@@ -8,6 +8,8 @@ main = LazyGroup(
         "landmarks": "Find the 66 face landmarks in images.",
         "beats": "Find the heartbeats in an ECG.",
         "extract": "Write per-frame and per-second tables of recordings.",
+        "gather": "Make a data set from beds' recordings and nurses' scores.",
+        "study": "Report a silent study, and validate a bundle by it.",
         "train": "Train a bundle on data sets.",
         "evaluate": "Measure a bundle, or cross-validate, on a data set.",
         "personalise": "Fit a bundle to one patient.",

@@ -1,19 +1,30 @@
 """Nurses' marks as labels for training."""
 
+import logging
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dolor.core.errors import InputError
+from dolor.core.records import HOP_S
 from dolor_ward.exports import instant
 from dolor_ward.history import History
+from dolor_ward.rows import DeviceStay, Stay
 from dolor_ward.scales import SCALES
+
+if TYPE_CHECKING:
+    from dolor.replay.readers.stored import Description
+
+log = logging.getLogger(__name__)
 
 MARK_COLUMNS = ("subject", "bed", "start_utc", "end_utc", "label", "source")
 LABEL_COLUMNS = ("subject", "recording", "start", "end", "label", "source")
 ALARM_EVIDENCE_S = 15  # the ten windows of signs that raise an alarm
 OBSERVED_S = 60  # before a score is entered
 MIN_LABEL_S = 6  # one window
+WITHDRAWN = "consent to recording withdrawn"  # the note of that entry
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,22 +74,93 @@ def mark_rows(history: History, bed: str, start: float, end: float) -> Iterator[
         yield dict(zip(MARK_COLUMNS, cells, strict=True))
 
 
-def label_rows(history: History, folder: Path) -> Iterator[dict]:
-    """Yield the marks that fall within the `dolor record` folders under this one."""
+@dataclass(frozen=True, slots=True)
+class Placed:
+    """A recording, on the ward's clock and in one of its stays."""
+
+    folder: Path
+    description: "Description"
+    stay: Stay
+    zero: float  # the ward's time at its second 0
+    first_s: float
+    last_s: float
+    # A bed that did not hear of a discharge goes on to record the next patient.
+    outlasts_stay: bool
+
+    @property
+    def subject(self) -> str:
+        return _subject(self.stay.bed, self.stay.id)
+
+    def is_withdrawn(self, history: History) -> bool:
+        """Consent that is given again does not bring back what was kept before."""
+        if self.stay.recording is not None and not self.stay.recording:
+            return True
+        since = history.of_stay(self.stay.id).entries(
+            self.stay.bed, self.zero + self.first_s + HOP_S
+        )
+        return any((entry.kind, entry.note) == ("command", WITHDRAWN) for entry in since)
+
+    def within(self, start: float, end: float) -> tuple[float, float] | None:
+        """Return this period in the recording's seconds, if a window of it was recorded."""
+        start_s, end_s = max(start - self.zero, self.first_s), min(end - self.zero, self.last_s)
+        return (round(start_s, 1), round(end_s, 1)) if end_s - start_s >= MIN_LABEL_S else None
+
+    def label_rows(self, history: History, name: str) -> Iterator[dict]:
+        period = self.zero + self.first_s, self.zero + self.last_s
+        for mark in marks(history.of_stay(self.stay.id), self.stay.bed, *period):
+            if span_s := self.within(mark.start, mark.end):
+                cells = self.subject, name, *span_s, mark.label, mark.source
+                yield dict(zip(LABEL_COLUMNS, cells, strict=True))
+
+
+def find_recordings(folder: Path) -> list[Path]:
     from dolor.replay.readers import stored  # needs OpenCV, which the page does not
 
     recordings = sorted(file.parent for file in folder.rglob(stored.DESCRIPTION_FILE))
     if not recordings:
-        raise InputError(f"{folder}: holds no folder from dolor record")
-    for recording in recordings:
-        description = stored.describe(recording)
-        if description.bed is None or description.started_at is None:
-            raise InputError(f"{recording}: does not say at which bed and when it was recorded")
-        zero, duration_s = description.started_at, stored.read_duration_s(recording)
-        for mark in marks(history, description.bed, zero, zero + duration_s):
-            start_s, end_s = max(mark.start - zero, 0), min(mark.end - zero, duration_s)
-            if end_s - start_s >= MIN_LABEL_S:
-                name = f"./{recording.relative_to(folder).as_posix()}"
-                period = round(start_s, 1), round(end_s, 1)
-                cells = mark.subject, name, *period, mark.label, mark.source
-                yield dict(zip(LABEL_COLUMNS, cells, strict=True))
+        raise InputError(f"{folder}: holds no folder from dolor record, or from a bed's [record]")
+    return recordings
+
+
+def place(history: History, folder: Path) -> Placed:
+    """Raise InputError unless it is known when, and of whom, the recording was made."""
+    from dolor.replay.readers import stored
+
+    about = stored.describe(folder)
+    if about.bed is None or about.started_at is None:
+        raise InputError(f"{folder}: does not say at which bed and when it was recorded")
+    if (first := next(stored.read_windows(folder), None)) is None:
+        raise InputError(f"{folder}: is empty")
+    first_s, last_s = first.time_s - HOP_S, stored.read_duration_s(folder)
+    start = about.started_at + first_s  # all that the first release stored
+    if about.uptime_id:
+        heard = history.ward_time(about.bed, about.uptime_id, about.uptime_s + first_s)
+        if heard is None:
+            raise InputError(f"{folder}: the ward never heard {about.bed} during that power-up")
+        start = heard
+    zero = start - first_s
+    stay = _stay_of(history, about.bed, about.stay, zero + (first_s + last_s) / 2)
+    ended_s = math.inf if stay is None or stay.ended is None else stay.ended - zero
+    if stay is None or ended_s <= first.time_s:
+        raise InputError(f"{folder}: the ward knows of no such stay in {about.bed} at that time")
+    return Placed(folder, about, stay, zero, first_s, min(last_s, ended_s), ended_s < last_s)
+
+
+def _stay_of(history: History, bed: str, device_stay: str, time: float) -> Stay | None:
+    """`dolor record` knows of no stay, so its recording is of whoever was in the bed."""
+    for link in history.of_bed(DeviceStay, bed) if device_stay else ():
+        if link.device_stay == device_stay:
+            return history.stay(bed, link.stay)
+    return next((s for s in history.of_bed(Stay, bed) if s.ended is None or time < s.ended), None)
+
+
+def label_rows(history: History, folder: Path) -> Iterator[dict]:
+    """Yield the marks that fall within the recordings under this folder."""
+    for recording in find_recordings(folder):
+        try:
+            placed = place(history, recording)
+        except InputError as error:
+            log.warning("left out: %s", error)
+            continue
+        if not placed.is_withdrawn(history):
+            yield from placed.label_rows(history, f"./{recording.relative_to(folder).as_posix()}")

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from dolor_tools.data.tracks import FeatureTrack
 from dolor_tools.data.workers import run_jobs, workers
 from dolor_tools.evaluate.werner import werner_tables
 from dolor_tools.train.heads import fit_heads, tune
-from dolor_tools.train.search import choose_recipes, deal_folds
+from dolor_tools.train.search import candidate_inputs, choose_recipes, deal_folds
 from dolor_tools.train.thresholds import Goals
 from tests.support.training_data import clips_set, episodes_set, write_labels, write_signals
 
@@ -51,6 +52,24 @@ def test_cached_features_are_the_devices_bit_for_bit(two_files):
         np.testing.assert_array_equal(ours.readings["emg"].values, theirs.readings["emg"].values)
 
 
+@pytest.mark.parametrize("before", [0, 1])
+def test_a_clips_muscle_inputs_are_the_beds_whatever_came_before(tmp_path, before):
+    write_signals(tmp_path / "bed.csv", [before] * 67 + [1, 0, 1], seed=0)
+    header, *lines = (tmp_path / "bed.csv").read_text().splitlines()
+    clip = [f"{n / 512:.6f},{line.split(',')[1]}" for n, line in enumerate(lines[-2816:])]
+    (tmp_path / "clip.csv").write_text("\n".join([header, *clip]))
+    rows = [(name, f"{name}.csv", "", "", "pain", "", "") for name in ("bed", "clip")]
+    corpus = extract(write_labels(tmp_path, rows))
+    examples = gather_examples(corpus)
+    names = candidate_inputs(examples, ["emg"])[0]
+    bed, clip = (
+        examples[examples.people == name].inputs([n.removesuffix(":z") for n in names])[-1]
+        for name in ("bed", "clip")
+    )
+    assert np.isfinite(bed).all()
+    np.testing.assert_allclose(clip, bed, rtol=1e-5)
+
+
 def test_an_interrupted_run_resumes_and_a_changed_file_is_read_again(two_files, monkeypatch):
     read, real = [], corpus_module.extract_track
 
@@ -69,6 +88,15 @@ def test_an_interrupted_run_resumes_and_a_changed_file_is_read_again(two_files, 
     write_signals(two_files / "a.csv", [0] * 36, 5)
     assert extract(two_files).recordings("a")[0].track.times_s[-1] == 36
     assert len(list((two_files / "cache").rglob("*.npz"))) == 2
+
+
+def test_stored_faces_are_used_only_with_the_face_model_that_measured_them(tmp_path):
+    folder = episodes_set(tmp_path, people=2, sensors=("face",), episodes=1)
+    about = folder / "p0" / "recording.json"
+    about.write_text(json.dumps(json.loads(about.read_text()) | {"face_model": 7}))
+    corpus = extract(folder)
+    assert list(corpus.people) == ["p1"]
+    assert "another face model" in corpus.unreadable[0]
 
 
 def test_an_unreadable_recording_is_named_and_the_rest_go_on(two_files):

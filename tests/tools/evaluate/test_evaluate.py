@@ -93,7 +93,7 @@ def test_two_bundles_are_compared_window_by_window(data, tmp_path):
 
 def test_a_second_bundle_is_not_dropped_in_silence(data):
     result = tools("evaluate", data, "--bundle", "default", "--bundle", data / "new.dolor")
-    assert (result.exit_code, "--against" in result.stderr) == (2, True)
+    assert (result.exit_code, "more than once" in result.stderr) == (2, True)
 
 
 def test_a_level_may_be_a_fraction(tmp_path):

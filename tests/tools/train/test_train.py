@@ -105,7 +105,7 @@ def test_histogram_rule_runs_as_a_head_and_trains_on_a_dask_cluster(tmp_path, qu
 def test_cross_validation_tables_and_report(tmp_path, quick):
     data, page = episodes_set(tmp_path / "<b>x", people=2), tmp_path / "report.html"
     options = "--tables", "--repeats", 1, "--compare", "--report", page, "--jobs", 2
-    results = tools_json("evaluate", data, *quick, *options)
+    results = tools_json("evaluate", data, *quick[2:], *options)
     assert results["auc"]["value"] > 0.95
     assert [row["classifier"] for row in results["classifiers"]] == [
         "forest",

@@ -10,14 +10,15 @@ from typing import Any
 
 import click
 
-from dolor.core.bundle.codec import Bundle, load_bundle
+from dolor.commands.read_options import OnceOnly
+from dolor.core.bundle.codec import Bundle
 from dolor.core.bundle.layers import load_as_run
 from dolor.core.errors import InputError
 from dolor.core.settings import VisionSettings
 from dolor.core.vision.records import FaceModel
 from dolor.files import write_atomically
 from dolor_tools.commands import options
-from dolor_tools.data.corpus import extract_corpus
+from dolor_tools.data.corpus import extract_corpus, shipped_for
 from dolor_tools.data.examples import Examples, gather_examples
 from dolor_tools.data.importers import SCORED_LABELS, Dataset, Stretch
 from dolor_tools.data.people import training_people
@@ -41,13 +42,12 @@ log = logging.getLogger(__name__)
 SHIPPED = "default"
 
 
-@click.command()
+@click.command(cls=OnceOnly)
 @click.argument("folder", metavar="DATASET", type=options.PATH)
 @click.option(
     "--bundle",
-    "paths",
+    "path",
     metavar="BUNDLE",
-    multiple=True,
     help=f'A bundle to measure, or "{SHIPPED}".',
 )
 @click.option("--against", metavar="BUNDLE", help="Compare with this one, such as the beds' own.")
@@ -67,7 +67,7 @@ SHIPPED = "default"
 @options.shared
 def command(
     folder: Path,
-    paths: tuple[str, ...],
+    path: str | None,
     against: str | None,
     unseen: bool,
     predictions: Path | None,
@@ -84,9 +84,6 @@ def command(
     A partial bundle is laid over the one named by --against, or else the shipped one.
     """
     job = options.SharedOptions(**shared)
-    if len(paths) > 1:
-        raise InputError("--bundle: name one, and the other with --against")
-    path = paths[0] if paths else None
     for file in filter(None, (report, predictions)):
         options.check_writable(file)
     (dataset,) = options.load_datasets([folder], job.without)
@@ -95,8 +92,9 @@ def command(
     if path is None and not {"pain", "none"} <= {row.label for row in dataset.rows}:
         log.info("%s has one class only, so the shipped bundle is measured", folder)
         path = SHIPPED
-    rival = _load(against) if against else None
-    bundle = _load(path, rival)
+    shipped = shipped_for([dataset])
+    rival = _load(against, shipped, shipped) if against else None
+    bundle = _load(path, shipped, rival or shipped)
     face_model = bundle.face_model
     seen = training_people(bundle.manifest, dataset) if path else {}
     seen_by_rival = training_people(rival.manifest, dataset) if rival else {}
@@ -171,9 +169,9 @@ def command(
         log.info("wrote %s", report)
 
 
-def _load(name: str | None, running: Bundle | None = None) -> Bundle:
-    bundle = load_as_run(None if name in (None, SHIPPED) else Path(str(name)), running)
-    return replace(bundle, face_model=bundle.face_model or load_bundle().face_model)
+def _load(name: str | None, shipped: Bundle, running: Bundle) -> Bundle:
+    bundle = shipped if name in (None, SHIPPED) else load_as_run(Path(str(name)), running)
+    return replace(bundle, face_model=bundle.face_model or shipped.face_model)
 
 
 def _median_smoothed(dataset: Dataset, face_model: FaceModel, cache: Path) -> Examples | None:

@@ -23,6 +23,7 @@ _GOALS = Goals()
 as_json = click.option(
     "--json", "as_json", is_flag=True, help="Print the results as one JSON line."
 )
+jobs = click.option("--jobs", type=click.IntRange(1, 1024), help="Processes. [default: one a core]")
 _SHARED = [
     click.option(
         "--kind",
@@ -58,7 +59,7 @@ _SHARED = [
         default=default_cache,
         help="For features and fits. [default: ~/.cache/dolor]",
     ),
-    click.option("--jobs", type=click.IntRange(1, 1024), help="Processes. [default: one a core]"),
+    jobs,
     click.option("--dask", metavar="ADDRESS", help='Run on this Dask scheduler, or "local".'),
     as_json,
 ]

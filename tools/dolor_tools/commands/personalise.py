@@ -11,13 +11,14 @@ from typing import Any
 import click
 import msgspec
 
+from dolor.commands.read_options import OnceOnly
 from dolor.core.bundle.layers import load_as_run
 from dolor.core.bundle.manifest import TrainingData
 from dolor.core.commands import STAY_PATTERN
 from dolor.core.errors import InputError
 from dolor.core.settings import BED_ID_PATTERN
 from dolor_tools.commands import options
-from dolor_tools.data.corpus import extract_corpus
+from dolor_tools.data.corpus import extract_corpus, shipped_for
 from dolor_tools.measure.tables import Table, interval
 from dolor_tools.train.card import held_out_results, model_card
 from dolor_tools.train.personal import personalise
@@ -30,7 +31,7 @@ _ANONYMOUS = "patient"
 _DATA = TrainingData("one patient's recordings and nurses' marks", "for that patient's care only")
 
 
-@click.command()
+@click.command(cls=OnceOnly)
 @click.argument("marks", type=options.PATH)
 @click.option("--bed", required=True, help="The one bed that will take the bundle.")
 @click.option(
@@ -72,7 +73,7 @@ def command(
     if not re.match(STAY_PATTERN, stay):
         raise InputError(f"{stay[:80]!r} is not the id of a stay; `fleet --json` shows each bed's")
     dataset = replace(dataset, rows=tuple(replace(row, subject=_ANONYMOUS) for row in dataset.rows))
-    generic, goals = load_as_run(generic_path), Goals()
+    generic, goals = load_as_run(generic_path) if generic_path else shipped_for([dataset]), Goals()
     # Not the usual cache: nothing of the patient's is left behind.
     with tempfile.TemporaryDirectory() as cache:
         corpus = extract_corpus([dataset], generic.face_model, cache=Path(cache))

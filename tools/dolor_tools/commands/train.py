@@ -8,12 +8,13 @@ from typing import Any, get_args
 
 import click
 
+from dolor.commands.read_options import OnceOnly
 from dolor.core.bundle.codec import Bundle, Manifest, load_bundle
 from dolor.core.bundle.manifest import TRAINED_ON, TrainingData
 from dolor.core.errors import InputError
 from dolor.core.profiles import ProfileName
 from dolor_tools.commands import options
-from dolor_tools.data.corpus import extract_corpus
+from dolor_tools.data.corpus import extract_corpus, shipped_for
 from dolor_tools.data.examples import gather_examples
 from dolor_tools.data.people import describe_people
 from dolor_tools.train.card import held_out_results, model_card, training_tables
@@ -27,7 +28,7 @@ _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_.-]")
 MAX_NAME_LENGTH = 64
 
 
-@click.command()
+@click.command(cls=OnceOnly)
 @click.argument("folders", metavar="DATASET...", nargs=-1, required=True, type=options.PATH)
 @click.option("--out", required=True, type=options.PATH, help="The bundle to write.")
 @click.option("--name", help="The model's name. [default: the file's]")
@@ -62,7 +63,7 @@ def command(
         raise InputError(f"--name: use 1 to {MAX_NAME_LENGTH} letters, digits, '_', '.' or '-'")
     options.check_writable(out)
     datasets = options.load_datasets(folders, job.without)
-    shipped = load_bundle()
+    shipped = shipped_for(datasets)
     with job.workers():
         corpus = extract_corpus(datasets, shipped.face_model, cache=job.cache)
         examples = gather_examples(corpus)
@@ -73,14 +74,14 @@ def command(
     reads_face = any("face" in head.spec.sensors for head in heads)
     face_model = shipped.face_model if reads_face or not partial else {}
     borrowed = f"The face networks are those of {shipped.label}, whose card names their data."
-    if reads_face and not partial and set(populations) <= set(shipped.manifest.populations):
+    if reads_face and set(populations) <= set(shipped.manifest.populations):
         # Without it a patient who arrives in pain would have that face learned as calm.
         heads += tuple(head for head in shipped.heads if head.spec.role == "arrival")
         borrowed += " So is the check that a baseline does not itself look like pain."
     results = held_out_results(tuning, job.goals)
     manifest = Manifest(
         name,
-        version or shipped.manifest.version + 1,
+        version or load_bundle().manifest.version + 1,
         tuple(head.spec for head in heads),
         populations,
         tuning.joint_thresholds,

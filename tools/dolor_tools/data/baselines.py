@@ -1,14 +1,17 @@
 """Each window with the baseline that a bed would hold when it came."""
 
 import copy
+import math
 import random
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from dolor.core.baseline import Baselines, baselines_of
 from dolor.core.bundle.codec import Bundle, bare_bundle
+from dolor.core.commands import Care, EndCare
 from dolor.core.monitor import Monitor
 from dolor.core.patient import Patient
-from dolor.core.records import Floats, Sensor, Window
+from dolor.core.records import HOP_S, Floats, Sensor, Window
 from dolor_tools.data.corpus import Labelled, spans_s
 from dolor_tools.data.importers import Stretch
 from dolor_tools.data.tracks import CLIP_LIMIT_S
@@ -46,11 +49,17 @@ def episode_spans_s(recording: Labelled) -> list[tuple[float, float]]:
 
 
 def _steps(recording: Labelled, monitor: Monitor, held_s: list[tuple[float, float]]) -> Steps:
+    was_held = False
     for window in recording.track.windows():
+        if recording.track.is_clip:  # it teaches nothing, but the monitor clamps the baseline
+            monitor.push(window)
         yield window, monitor.baselines
+        held = any(start_s < window.time_s <= end_s for start_s, end_s in held_s)
+        if held != was_held:  # a monitor learns nothing during care
+            monitor.obey(Care(by="labels", seconds=math.inf) if held else EndCare(by="labels"))
+            was_held = held
         if not recording.track.is_clip:
-            held = any(start_s < window.time_s <= end_s for start_s, end_s in held_s)
-            monitor.push(Window(window.time_s, {}) if held else window)
+            monitor.push(window)
 
 
 class BorrowedBaselines:
@@ -77,7 +86,7 @@ class BorrowedBaselines:
         self._fold = {name: place % folds if folds else place for place, name in enumerate(names)}
         self._made: dict[frozenset[str], Baselines] = {}
         opens_in_pain = any(
-            start_s < CLIP_LIMIT_S
+            start_s < recording.track.times_s[0] - HOP_S + CLIP_LIMIT_S
             for recording in recordings
             if not recording.track.is_clip
             for start_s, _ in episode_spans_s(recording)
@@ -96,7 +105,8 @@ class BorrowedBaselines:
         if is_clip or recording.name in self._primed:
             baselines = self.baselines_for(recording)
             patient = Patient(baselines=baselines if is_clip else copy.deepcopy(baselines))
-        return Monitor(bundle or bare_bundle(), patient=patient, learns=not is_clip)
+        bundle = replace(bundle or bare_bundle(), face_model=recording.calm_limits)
+        return Monitor(bundle, patient=patient, learns=not is_clip)
 
     def baselines_for(self, recording: Labelled) -> Baselines:
         fold = self._fold[recording.name]

@@ -1,5 +1,6 @@
 """Data sets as cached features, a person at a time."""
 
+import contextlib
 import io
 import logging
 import os
@@ -11,11 +12,14 @@ from pathlib import Path
 import numpy as np
 from joblib import delayed
 
+from dolor.core.bundle.codec import Bundle, load_bundle
 from dolor.core.errors import InputError
 from dolor.core.records import Floats
 from dolor.core.settings import VisionSettings
 from dolor.core.vision.records import FaceModel
 from dolor.files import write_atomically
+from dolor.replay.readers.stored import describe
+from dolor.replay.rerun import bundle_for
 from dolor_tools.data.digests import code_digest, digest
 from dolor_tools.data.importers import SCORED_LABELS, Dataset, Stretch
 from dolor_tools.data.importers.painmonit import WINDOW_INDEX
@@ -25,12 +29,8 @@ from dolor_tools.data.workers import private_folder, run_jobs
 log = logging.getLogger(__name__)
 
 _SHARED_CODE = (
-    *(
-        "dolor/core/features.py",
-        "dolor/core/records.py",
-        "dolor/core/ring.py",
-        "dolor/replay/readers",
-    ),
+    *(f"dolor/core/{name}.py" for name in ("features", "identity", "patient", "people", "ring")),
+    *("dolor/core/records.py", "dolor/replay/readers"),
     *("dolor_tools/data/tracks.py", "dolor_tools/data/importers/painmonit.py"),
 )
 
@@ -42,6 +42,7 @@ class Labelled:
     name: str
     rows: tuple[Stretch, ...]
     track: FeatureTrack
+    calm_limits: FaceModel = field(default_factory=dict)  # see `Corpus`
 
     def labels(self, stride: int = 1) -> dict[int, Stretch]:
         """Return the row that labels each scored window. Where labels meet, the most pain wins."""
@@ -71,6 +72,8 @@ class Corpus:
     people: dict[str, list[tuple[tuple[Stretch, ...], Path]]]
     unreadable: tuple[str, ...] = ()
     ends_s: dict[str, float] = field(default_factory=dict)  # of recordings to be cut short
+    # The one part of the face model that bears on stored windows: it clamps their baselines.
+    calm_limits: FaceModel = field(default_factory=dict)
 
     def recordings(self, person: str) -> list[Labelled]:
         loaded = []
@@ -79,7 +82,7 @@ class Corpus:
                 name, track = rows[0].recording, FeatureTrack.load(stored)
             if name in self.ends_s:
                 track = track.until(self.ends_s[name])
-            loaded.append(Labelled(name, rows, track))
+            loaded.append(Labelled(name, rows, track, self.calm_limits))
         return loaded
 
     def only(self, people: Iterable[str]) -> "Corpus":
@@ -88,6 +91,19 @@ class Corpus:
 
 def default_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dolor"
+
+
+def shipped_for(datasets: Sequence[Dataset]) -> Bundle:
+    """Return the shipped bundle whose face model measured most of the stored features, if any."""
+    folders = {row.features for dataset in datasets for row in dataset.rows if row.features}
+    kinds: dict[tuple, list[Path]] = defaultdict(list)
+    for folder in sorted(folders):
+        about = describe(folder)
+        kinds[about.version, about.face_model].append(folder)
+    for alike in sorted(kinds.values(), key=len, reverse=True):
+        with contextlib.suppress(InputError):
+            return bundle_for(alike[0])
+    return load_bundle()
 
 
 def extract_corpus(
@@ -133,7 +149,8 @@ def extract_corpus(
     if not people:
         names = ", ".join(dataset.name for dataset in datasets)
         raise InputError(f"{names}: no recording could be read")
-    return Corpus(dict(sorted(people.items())), tuple(unreadable.values()))
+    calm_limits = {name: part for name, part in face_model.items() if name == "calm.npz"}
+    return Corpus(dict(sorted(people.items())), tuple(unreadable.values()), {}, calm_limits)
 
 
 def _warn_of_late_labels(rows: Sequence[Stretch], path: Path) -> None:
@@ -170,7 +187,11 @@ def _cache_path(folder: Path, row: Stretch, face_key: str, clips: bool) -> Path:
     """Name a folder after what is asked for, and its one file after what may change under it."""
     sources = [path.resolve() for path in (row.video, *row.signals, row.features) if path]
     asked = digest(
-        *sources, face_key if row.video else "", clips, row.options, row.extra.get(WINDOW_INDEX)
+        *sources,
+        face_key if row.video or row.features else "",
+        clips,
+        row.options,
+        row.extra.get(WINDOW_INDEX),
     )
     code = [code_digest(name) for name in _SHARED_CODE]
     code += [code_digest("dolor/core/vision") if row.video else ""]

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dolor.core.bundle.codec import bare_bundle
+from dolor.core.errors import InputError
 from dolor.core.features import FEATURE_NAMES
 from dolor.core.monitor import Monitor
 from dolor.core.records import (
@@ -29,6 +31,8 @@ from dolor.core.settings import MonitorSettings, VisionSettings
 from dolor.core.vision.records import FaceModel
 from dolor.replay.readers import read_windows
 from dolor.replay.readers.kinds import IMAGE_SUFFIXES
+from dolor.replay.readers.stored import describe
+from dolor.replay.rerun import bundle_for
 from dolor_tools.data.importers import Stretch, open_row
 
 # A recording that ends before this is a clip: it never has a baseline of its own.
@@ -113,9 +117,9 @@ def extract_track(
     row: Stretch, face_model: FaceModel, vision: VisionSettings, clips: bool
 ) -> FeatureTrack:
     """Run a row's recording through a monitor. `clips` says that it is known to be short."""
-    if row.features is not None:
-        return FeatureTrack.of(read_windows(row.features))
     bundle = replace(bare_bundle(), face_model=face_model)
+    if row.features is not None:
+        return _stored_track(row.features, bundle.face_model_id)
     monitor = Monitor(bundle, MonitorSettings(vision=vision), learns=False)
 
     def windows(samples: Iterable[Sample]) -> Iterator[Window]:
@@ -135,6 +139,15 @@ def extract_track(
     closed = [*windows(delayed), *windows([Tick(round(duration_s + delay_s))])]
     whole = [window for window in closed if window.time_s - delay_s >= WINDOW_S] or closed[-1:]
     return FeatureTrack.of(replace(window, time_s=window.time_s - delay_s) for window in whole)
+
+
+def _stored_track(folder: Path, face_model_id: int) -> FeatureTrack:
+    track, about = FeatureTrack.of(read_windows(folder)), describe(folder)
+    if len(track.values.get("face", ())):
+        measured_by = bundle_for(folder).face_model_id if about.version == 1 else about.face_model
+        if measured_by not in (None, face_model_id):
+            raise InputError(f"{folder}: its faces were measured by another face model")
+    return track
 
 
 def _duration_if_clip_s(row: Stretch) -> float:

@@ -1,7 +1,5 @@
 """One self-contained HTML page."""
 
-import base64
-import io
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from typing import Any
@@ -17,11 +15,11 @@ from dolor_tools.evaluate.summary import scored_labels
 from dolor_tools.measure.episodes import Timeline
 from dolor_tools.measure.live import PersonResult
 from dolor_tools.measure.metrics import auc
-from dolor_tools.measure.tables import evaluation_tables, people_table
+from dolor_tools.measure.tables import Table, evaluation_tables, people_table
+from dolor_tools.plots import BLUE, GREY, ORANGE, embedded
 
 MAX_TIMELINES = 12
 MAX_POINTS = 2000
-BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#777777"
 Curves = Mapping[str, tuple[NDArray[np.bool_], Floats]]
 
 
@@ -32,36 +30,42 @@ def render_report(results: dict[str, Any], outcomes: Sequence[PersonResult], oth
     plots = []
     if pain.any() and not pain.all():
         curves = {"live pipeline": (pain, labels["score"]), **others}
-        plots += [("ROC curves", _roc(curves)), ("AUC of each person", _people(results))]
+        plots += [("ROC curves", roc_plot(curves)), ("AUC of each person", _people(results))]
     if results["importance"]:
         plots.append(("Feature importance", _importance(results["importance"])))
+    tables = [*evaluation_tables(results), people_table(results)]
+    note = f"Data licence: {results['licence']}"
+    return render_page(f"dolor on {results['dataset']}", note, tables, plots, outcomes)
+
+
+def render_page(
+    title: str,
+    note: str,
+    tables: Sequence[Table],
+    plots: Sequence[tuple[str, Figure]],
+    outcomes: Sequence[PersonResult],
+) -> str:
+    """The plots follow the first table, and some of the people's timelines follow the rest."""
     lines = _most_telling([line for outcome in outcomes for line in outcome.timelines])
     template = files(__package__).joinpath("report.html").read_text("utf-8")
-    first, *tables = evaluation_tables(results)
     return jinja2.Template(template, autoescape=True).render(
-        results=results,
-        first=first,
-        tables=[*tables, people_table(results)],
-        plots=[(title, _embedded(figure)) for title, figure in plots],
-        timelines=[(f"{line.person}: {line.name}", _embedded(_timeline(line))) for line in lines],
+        title=title,
+        note=note,
+        tables=tables,
+        plots=[(name, embedded(figure)) for name, figure in plots],
+        timelines=[(f"{line.person}: {line.name}", embedded(_timeline(line))) for line in lines],
     )
 
 
-def _axes(width: float, height: float) -> tuple[Figure, Any]:
+def new_axes(width: float, height: float) -> tuple[Figure, Any]:
     figure = Figure((width, height), layout="constrained")
     axes = figure.subplots()
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes
 
 
-def _embedded(figure: Figure) -> str:
-    picture = io.BytesIO()
-    figure.savefig(picture, format="svg")
-    return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()
-
-
-def _roc(curves: Curves) -> Figure:
-    figure, axes = _axes(4.6, 4.2)
+def roc_plot(curves: Curves) -> Figure:
+    figure, axes = new_axes(4.6, 4.2)
     for name, (pain, scores) in curves.items():
         axes.plot(*roc_curve(pain, scores)[:2], label=f"{name}: {auc(pain, scores):.3f}")
     axes.plot([0, 1], [0, 1], ":", color=GREY)
@@ -71,7 +75,7 @@ def _roc(curves: Curves) -> Figure:
 
 
 def _people(results: dict[str, Any]) -> Figure:
-    figure, axes = _axes(4.6, 4.2)
+    figure, axes = new_axes(4.6, 4.2)
     values = sorted(row["auc"] for row in results["by_person"] if row["auc"] is not None)
     axes.plot(values, "o", color=BLUE)
     axes.axhline(0.5, linestyle=":", color=GREY)
@@ -80,7 +84,7 @@ def _people(results: dict[str, Any]) -> Figure:
 
 
 def _importance(importance: dict[str, float]) -> Figure:
-    figure, axes = _axes(9.4, 1 + 0.2 * len(importance))
+    figure, axes = new_axes(9.4, 1 + 0.2 * len(importance))
     axes.barh(list(importance)[::-1], list(importance.values())[::-1], color=BLUE)
     axes.set(xlabel="Share of the gap between pain and no-pain scores, on people left out")
     axes.margins(y=0.01)
@@ -95,17 +99,24 @@ def _most_telling(lines: Sequence[Timeline]) -> list[Timeline]:
         turn[line.person] = turn.get(line.person, 0) + 1
         return -int((line.values["raised"] & line.pain_free).sum()), turn[line.person]
 
-    return sorted(lines, key=rank)[:MAX_TIMELINES]
+    return sorted((line for line in lines if len(line.times_s)), key=rank)[:MAX_TIMELINES]
 
 
 def _timeline(line: Timeline) -> Figure:
-    figure, axes = _axes(9.4, 1.5)
+    figure, axes = new_axes(9.4, 1.5)
     shown = slice(None, None, -(-len(line.times_s) // MAX_POINTS))
     for start_s, end_s in line.episodes_s:
         axes.axvspan(start_s, end_s, color=ORANGE, alpha=0.15, linewidth=0)
+    for start_s, end_s in line.unknown_s:
+        axes.axvspan(start_s, end_s, color=GREY, alpha=0.12, linewidth=0)
     axes.plot(line.times_s[shown], line.values["score"][shown], color=BLUE, linewidth=1)
     axes.plot(line.times_s[shown], line.values["threshold"][shown], "--", color=GREY, linewidth=1)
     raised_s = line.times_s[line.values["raised"]]
     axes.plot(raised_s, np.full(len(raised_s), 1.08), "v", color="black")
-    axes.set(xlim=(0, line.times_s[-1]), ylim=(-0.03, 1.16), ylabel="Score", xlabel="Seconds")
+    axes.set(
+        xlim=(line.times_s[0] - 1, line.times_s[-1]),
+        ylim=(-0.03, 1.16),
+        ylabel="Score",
+        xlabel="Seconds",
+    )
     return figure

@@ -40,31 +40,38 @@ def summarise(
     labels = scored_labels(outcomes)
     pain, scores = labels["level"] > 0, labels["score"]
     responders = labels[~np.isin(labels["person"], list(low_responders))]
-    names = [outcome.person for outcome in outcomes]
-    windows, scored, able = (
-        [outcome.states[state] for outcome in outcomes] for state in ("all", "scored", "can alert")
-    )
     lines = [line for outcome in outcomes for line in outcome.score_timelines()]
-    reasons: Counter[str] = sum((outcome.reasons for outcome in outcomes), Counter())
     return {
         "people": len(outcomes),
         "labelled_windows": sum(len(outcome.labels) for outcome in outcomes),
         "scored_pain_windows": int(pain.sum()),
         "scored_no_pain_windows": int((~pain).sum()),
         **window_figures_of(labels),
-        "time_assessed": metrics.share_over_people(names, scored, windows),
-        "time_able_to_alert": metrics.share_over_people(names, able, windows),
-        **alert_figures([tally for outcome in outcomes for tally in outcome.tallies()]),
-        "not_assessed": {reason: count / sum(windows) for reason, count in reasons.most_common()},
+        **time_figures(outcomes),
         "at_thresholds": at_thresholds(lines, pain, scores),
         "by_level": _by_level(labels),
         "by_level_without_low_responders": _by_level(responders) if low_responders else [],
         "intensity": _intensity(labels),
         "by_expression": _by_expression(labels),
-        "by_person": [_of_person(outcome) for outcome in outcomes],
+        "by_person": [person_figures(outcome) for outcome in outcomes],
         **importance_figures(
             {o.person: o.influence for o in outcomes if o.person not in trained_on}
         ),
+    }
+
+
+def time_figures(outcomes: Sequence[PersonResult]) -> dict[str, Any]:
+    """Return how much was watched, and the alerts that came of it."""
+    names = [outcome.person for outcome in outcomes]
+    windows, scored, able = (
+        [outcome.states[state] for outcome in outcomes] for state in ("all", "scored", "can alert")
+    )
+    reasons: Counter[str] = sum((outcome.reasons for outcome in outcomes), Counter())
+    return {
+        "time_assessed": metrics.share_over_people(names, scored, windows),
+        "time_able_to_alert": metrics.share_over_people(names, able, windows),
+        **alert_figures([tally for outcome in outcomes for tally in outcome.tallies()]),
+        "not_assessed": {reason: count / sum(windows) for reason, count in reasons.most_common()},
     }
 
 
@@ -102,7 +109,7 @@ def _by_expression(labels: NDArray) -> list[dict[str, Any]]:
     return rows
 
 
-def _of_person(outcome: PersonResult) -> dict[str, Any]:
+def person_figures(outcome: PersonResult) -> dict[str, Any]:
     labels, tallies = scored_labels([outcome]), outcome.tallies()
     pain, scores = labels["level"] > 0, labels["score"]
     delays_s = [delay_s for tally in tallies for delay_s in tally.delays_s]

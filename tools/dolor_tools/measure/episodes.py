@@ -55,13 +55,18 @@ class Timeline:
         )
 
     @property
+    def unknown(self) -> Flags:
+        flags = np.zeros(len(self.times_s), bool)
+        for start_s, end_s in self.unknown_s:
+            flags |= (self.times_s > start_s) & (self.times_s <= end_s)
+        return flags
+
+    @property
     def pain_free(self) -> Flags:
-        free = np.ones(len(self.times_s), bool)
+        free = ~self.unknown
         for start_s, end_s in self.episodes_s:
             calm_s = max([start_s - LEAD_S, *(s for s in self.calm_ends_s if s < start_s)])
             free &= (self.times_s <= calm_s) | (self.times_s > end_s + GRACE_S)
-        for start_s, end_s in self.unknown_s:
-            free &= (self.times_s <= start_s) | (self.times_s > end_s)
         return free
 
 

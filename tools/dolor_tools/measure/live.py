@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from dolor.core.alerts import Alarm
 from dolor.core.bundle.codec import Bundle
 from dolor.core.monitor import Monitor
-from dolor.core.records import Assessment
+from dolor.core.records import Assessment, is_watching
 from dolor_tools.data.baselines import BorrowedBaselines, views_of
 from dolor_tools.data.corpus import Corpus, Labelled, pain_level
 from dolor_tools.data.examples import STRIDE_WINDOWS
@@ -22,6 +22,7 @@ from dolor_tools.measure.policy import follow
 
 SECOND = np.dtype(
     [
+        ("time_s", float),
         ("score", float),
         ("threshold", float),
         ("intensity", float),
@@ -122,11 +123,11 @@ def seconds_of(
     seconds = []
     for seen, raised in watched:
         scored = seen.score is not None
-        can_alert = scored and seen.can_alert
+        can_alert = is_watching(seen)
         states.update({"all": 1, "scored": scored, "can alert": can_alert})
         if not scored:
             reasons[seen.reason or seen.state] += 1
         alerting = seen.in_episode and seen.state == "pain_signs"
         values = (seen.score, seen.threshold, seen.intensity) if scored else (None,) * 3
-        seconds.append((*values, can_alert, raised, alerting))
+        seconds.append((seen.time_s, *values, can_alert, raised, alerting))
     return np.array(seconds, SECOND)

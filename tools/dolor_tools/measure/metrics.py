@@ -7,6 +7,7 @@ from typing import TypedDict
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import gammaincinv
+from scipy.stats import rankdata
 
 from dolor.core.records import Floats
 
@@ -128,10 +129,17 @@ def balanced_accuracy_over_people(people: ArrayLike, pain: ArrayLike, called: Ar
 
 def correlation_over_people(people: ArrayLike, first: Floats, second: Floats) -> Figure:
     def pearson(weights: Floats) -> float:
+        if len(weights) < 2:
+            return math.nan
         (own, shared), (_, other) = np.cov(first, second, aweights=weights, bias=True).tolist()
         return _ratio(shared, math.sqrt(own * other))
 
     return over_people(people, pearson)
+
+
+def rank_correlation_over_people(people: ArrayLike, first: Floats, second: Floats) -> Figure:
+    """Return Spearman's correlation."""
+    return correlation_over_people(people, rankdata(first), rankdata(second))
 
 
 def window_figures(

@@ -50,6 +50,10 @@ def figure_rows(results: Results) -> Iterator[tuple[str, str]]:
     yield "Balanced accuracy, at score 0.5", interval(results["balanced_accuracy"], ".1%")
     yield "Hit rate, at the threshold", interval(results["hit_rate"], ".1%")
     yield "False acceptance, at the threshold", interval(results["false_acceptance"], ".1%")
+    yield from alert_rows(results)
+
+
+def alert_rows(results: Results) -> Iterator[tuple[str, str]]:
     if "time_assessed" in results:
         yield "Time assessed", interval(results["time_assessed"], ".1%")
         yield "Time able to alert", interval(results["time_able_to_alert"], ".1%")
@@ -105,8 +109,7 @@ def evaluation_tables(results: Results) -> Iterator[Table]:
     if results["unreadable"]:
         yield Table("Left out", ["Recording and cause"], [[text] for text in results["unreadable"]])
     if results["not_assessed"]:
-        rows = [(reason, f"{part:.1%}") for reason, part in results["not_assessed"].items()]
-        yield Table("Time not assessed", ["Reason", "Share"], rows)
+        yield unassessed_table(results)
     yield thresholds_table("Would-be alerts at each threshold", results["at_thresholds"])
     if results["by_level"]:
         yield _windows_table("Each pain level against no pain", "level", results["by_level"])
@@ -136,6 +139,11 @@ def evaluation_tables(results: Results) -> Iterator[Table]:
         )
     if "werner" in results:
         yield from _werner_tables(results["werner"])
+
+
+def unassessed_table(results: Results) -> Table:
+    rows = [(reason, f"{part:.1%}") for reason, part in results["not_assessed"].items()]
+    return Table("Time not assessed", ["Reason", "Share"], rows)
 
 
 def _against_table(results: Results) -> Table:
@@ -168,8 +176,8 @@ def _sensors_table(rows: Sequence[Results]) -> Table:
     return Table("Each sensor, on people who did not train the model", header, lines)
 
 
-def people_table(results: Results) -> Table:
-    header = ["Person", "Windows", "AUC", "Balanced accuracy", "Time assessed", "Episodes caught"]
+def people_table(results: Results, counted: str = "Windows") -> Table:
+    header = ["Person", counted, "AUC", "Balanced accuracy", "Time assessed", "Episodes caught"]
     rows = [
         (
             *(row["person"], str(row["windows"]), number(row["auc"], ".3f")),

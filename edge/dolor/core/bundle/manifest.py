@@ -17,6 +17,7 @@ MAX_MANIFEST_BYTES = 4 << 20
 MAX_HEADS = 32
 MAX_RESULTS_DEPTH = 32
 TRAINED_ON = "trained_on"  # in `results`: a list with digests of each person who trained it
+STUDIES = "studies"  # in `results`: for each validated population, the report of its study
 
 
 class TrainingData(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -75,7 +76,17 @@ def decode_manifest(content: bytes) -> Manifest:
             raise ValueError(
                 f"the joint threshold {key[:80]!r} names a head that is not in the bundle"
             )
+    _check_studies(manifest)
     return manifest
+
+
+def _check_studies(manifest: Manifest) -> None:
+    reports = manifest.results.get(STUDIES)
+    for population, study in manifest.validated_by.items():
+        match reports.get(population) if isinstance(reports, dict) else None:
+            case {"study": name, "unmet": []} if name == study:
+                continue
+        raise ValueError(f"it claims to be validated for {population}, but holds no such study")
 
 
 def _check_versions(versions: _Versions) -> None:

@@ -59,20 +59,16 @@ def _find_files(folder: Path, recording: str) -> Stretch:
                 return Stretch("", recording, video=path)
             return Stretch("", recording, features=path)
         paths = _files_of_folder(path)
-    pictures = [p for p in paths if kinds.is_picture(p) or _is_image_folder(p)]
+    pictures = [p for p in paths if kinds.holds_pictures(p)]
     if len(pictures) > 1:
         raise ValueError(f"{recording!r} holds more than one video")
     signals = tuple(path for path in paths if path not in pictures)
     return Stretch("", recording, video=pictures[0] if pictures else None, signals=signals)
 
 
-def _is_image_folder(path: Path) -> bool:
-    return path.is_dir() and bool(kinds.files_in(path, kinds.IMAGE_SUFFIXES))
-
-
 def _files_of_folder(folder: Path) -> list[Path]:
     videos = kinds.files_in(folder, kinds.VIDEO_SUFFIXES)
-    if not videos and _is_image_folder(folder):
+    if not videos and kinds.holds_pictures(folder):
         return [folder]
     if (folder / "BVP.csv").exists():  # a wristband's export, of which one file is of use
         return [*videos, folder]
