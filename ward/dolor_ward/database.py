@@ -62,7 +62,8 @@ class Database:
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;"
             "PRAGMA journal_size_limit = 16000000"
         )
-        migrate(self._writer, version)
+        with self.noting_damage():
+            migrate(self._writer, version)
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:

@@ -128,12 +128,14 @@ def test_a_file_that_cannot_be_read_at_all_gives_way_to_the_backup(path):
     assert count(path) == 3 * SPANS_A_BED
 
 
-def test_damage_that_the_first_check_missed_is_repaired_at_the_next_start(path, monkeypatch):
+def test_a_file_too_large_to_check_is_repaired_once_a_backup_meets_the_damage(path, monkeypatch):
     add_spans(path)
     ward(path, "backup")
     [good] = list_backups(path, SETTINGS)
     damage(path, "<bed3 900>")
-    monkeypatch.setattr(repair, "_is_sound", lambda *_: True)
+    monkeypatch.setattr(repair, "MAX_CHECKED_BYTES", 0)
+    repair.repair_if_damaged(path, SETTINGS)
+    assert not repair.replaced_files(path)
     with closing(Database(path)) as database:
         with pytest.raises(InputError, match="no backup was made"):
             Backups(database, WardSettings(backups_kept=1)).make()

@@ -5,34 +5,36 @@ The file that is replaced is always kept beside it, as `ward.db.replaced-N`.
 
 import itertools
 import logging
-import math
 import secrets
 import shutil
 import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from dolor.core.errors import InputError
 from dolor_ward.database import Database, damage_note, is_damage
-from dolor_ward.migrations import APPLICATION_ID, FORMAT_VERSION
+from dolor_ward.migrations import APPLICATION_ID
 from dolor_ward.settings import WardSettings
 from dolor_ward.storage.backups import hand_over, list_backups, put_in_place
 
 log = logging.getLogger(__name__)
 
-# No alarm shows until the check ends. Damage past its reach is noted when it is next read.
-CHECK_WITHIN_S = 2.0
+# No alarm shows until the check ends, and older SQLite cannot cut it short. In a larger file,
+# damage is noted when it is read, by the next backup at the latest.
+MAX_CHECKED_BYTES = 500_000_000
 
 
 def repair_if_damaged(path: Path, settings: WardSettings) -> None:
     """Call before the ward opens its database. If it cannot be repaired, it is left as it is."""
     if not path.is_file():
         return
-    is_old = (_pragma(path, "user_version") or 0) < FORMAT_VERSION  # migrating reads all of it
-    if not damage_note(path).exists() and _is_sound(path, math.inf if is_old else CHECK_WITHIN_S):
-        return
+    in_full = path.stat().st_size <= MAX_CHECKED_BYTES
+    if not damage_note(path).exists() and _is_sound(path, in_full):
+        with suppress(InputError):  # a migration reads further than the check
+            Database(path).close()
+        if not damage_note(path).exists():
+            return
     backup = next(iter(list_backups(path, settings)), None)
     try:
         if _pragma(path, "application_id") == APPLICATION_ID:
@@ -67,12 +69,11 @@ def _pragma(path: Path, name: str) -> int | None:
     return None
 
 
-def _is_sound(path: Path, within_s: float = math.inf) -> bool:
-    deadline = time.monotonic() + within_s
+def _is_sound(path: Path, in_full: bool = True) -> bool:
+    check = "PRAGMA quick_check(1)" if in_full else "SELECT 'ok', count(*) FROM sqlite_master"
     try:
         with closing(sqlite3.connect(path)) as connection:
-            connection.set_progress_handler(lambda: time.monotonic() > deadline, 100)
-            return connection.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok"
+            return connection.execute(check).fetchone()[0] == "ok"
     except sqlite3.Error as error:
         return not is_damage(error)
 
