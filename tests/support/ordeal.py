@@ -1,9 +1,9 @@
 """`dolor ward` killed at random moments while alarms come and its receivers fail in every way."""
 
-import logging
 import multiprocessing
 import random
 import re
+import sys
 import time
 from collections import defaultdict
 from contextlib import ExitStack, suppress
@@ -34,7 +34,7 @@ class Arrivals(NamedTuple):
 
 
 def _serve(settings: Path) -> None:
-    logging.disable(logging.WARNING)
+    sys.stderr = settings.with_name("ward.log").open("a")
     main(["ward", "--config", str(settings)])
 
 

@@ -1,17 +1,16 @@
 """HL7's Minimal Lower Layer Protocol: a framed message out, a framed acknowledgement back."""
 
+import re
 import socket
 import ssl
 import time
-
-from hl7apy.exceptions import HL7apyException
-from hl7apy.parser import parse_segment
 
 from dolor_ward.outbound.courier import TIMEOUT_S, RefusedError, UndeliveredError, failure_words
 
 START, END = b"\x0b", b"\x1c\r"
 MAX_ANSWER_BYTES = 64 * 1024
 _ACCEPTED = ("AA", "CA")
+_MSA = re.compile(r"[\r\n]MSA\|([AC][AER])\|?([^|\r\n]*)")
 
 
 class MllpClient:
@@ -75,9 +74,6 @@ class MllpClient:
 
 def _acknowledgement(answer: bytes) -> tuple[str, str]:
     """Return MSA-1 and MSA-2."""
-    line = next((line for line in answer.splitlines() if line.startswith(b"MSA|")), b"")
-    try:
-        segment = parse_segment(line.decode(errors="replace"), version="2.6")
-    except HL7apyException:
-        raise OSError(0, "its answer is no acknowledgement") from None
-    return ascii(segment.msa_1.to_er7()[:2])[1:-1], segment.msa_2.to_er7()
+    if not (found := _MSA.search(answer.decode("latin-1"))):
+        raise OSError(0, "its answer is no acknowledgement")
+    return found[1], found[2]

@@ -1,25 +1,23 @@
 """An alarm's event as an IHE PCD-04 report: `ORU^R40`, HL7 2.6.
 
-The segments and their values follow the alarm gateway's mapping in IHE's SDPi supplement.
+The segments and their values follow the alarm gateway's mapping in IHE's SDPi supplement. They are
+joined here, and hl7apy only checks them in the tests: building with it is too slow to clear a
+backlog, and its escaping lets through what looks like an escape already.
 """
 
 import hashlib
 from datetime import datetime, timezone
 
-from hl7apy.core import Segment
-
 from dolor_ward.outbound.settings import Hl7Settings
 from dolor_ward.outbound.text import one_line
 from dolor_ward.rows import Event
 
-VERSION = "2.6"
 _PROFILE = "IHE_PCD_ACM_001^IHE PCD^1.3.6.1.4.1.19376.1.6.1.4.1^ISO"
 _ALARM = "196616^MDC_EVT_ALARM^MDC"
 _MONITOR = "69965^MDC_DEV_MON_PHYSIO_MULTI_PARAM_MDS^MDC"
 _PHASES = {"raised": "start", "escalated": "escalate", "cleared": "end"}  # any other: "update"
 _PRIORITIES = {"low": "PL", "medium": "PM"}
 _TYPES = {"pain": "SP", "technical": "ST"}
-# hl7apy's own escaping lets through what looks like an escape already.
 _ESCAPES = str.maketrans({"\\": "\\E\\", "|": "\\F\\", "^": "\\S\\", "&": "\\T\\", "~": "\\R\\"})
 
 
@@ -31,12 +29,10 @@ def _time(time: float) -> str:
     return f"{datetime.fromtimestamp(time, timezone.utc):%Y%m%d%H%M%S.%f}"[:-3] + "+0000"
 
 
-def _segment(name: str, fields: dict[int, str]) -> Segment:
-    segment = Segment(name, version=VERSION)
-    for number, value in fields.items():
-        if value:
-            setattr(segment, f"{name}_{number}", value)
-    return segment
+def _segment(name: str, fields: dict[int, str]) -> str:
+    first = 2 if name == "MSH" else 1  # MSH-1 is the separator itself
+    values = (fields.get(number, "") for number in range(first, max(fields) + 1))
+    return "|".join((name, *values)).rstrip("|") + "\r"
 
 
 def control_id(event: Event) -> str:
@@ -65,12 +61,11 @@ def report(
     for facet, fields in enumerate(_facets(event, bed_name), 1):
         usual = {1: str(facet + 1), 2: "ST", 4: f"1.0.0.0.{facet}", 11: "R"}
         segments.append(_segment("OBX", usual | fields))
-    return "".join(f"{segment.to_er7()}\r" for segment in segments)
+    return "".join(segments)
 
 
-def _header(event: Event, settings: Hl7Settings, now: float) -> Segment:
+def _header(event: Event, settings: Hl7Settings, now: float) -> str:
     fields = {
-        1: "|",
         2: "^~\\&",
         3: "dolor",
         4: _text(settings.facility),
@@ -80,7 +75,7 @@ def _header(event: Event, settings: Hl7Settings, now: float) -> Segment:
         9: "ORU^R40^ORU_R40",
         10: control_id(event),
         11: "T" if event.simulated else "P",
-        12: VERSION,
+        12: "2.6",
         15: "AL",
         16: "NE",
         18: "UNICODE UTF-8",
