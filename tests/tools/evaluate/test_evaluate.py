@@ -5,6 +5,7 @@ import pytest
 
 from dolor.core.bundle.codec import load_bundle
 from dolor_tools.data.importers import load_dataset
+from dolor_tools.measure.tables import evaluation_tables
 from tests.support.training_data import episodes_set, tools, tools_json, write_labels
 
 
@@ -88,7 +89,10 @@ def test_two_bundles_are_compared_window_by_window(data, tmp_path):
     hits = [int(row["over_threshold"]) for row in rows if row["label"] == "pain"]
     assert sum(hits) / len(hits) == pytest.approx(results["hit_rate"]["value"])
     text = tools("evaluate", data, "--bundle", data / "new.dolor", *options, *quick(data)).stdout
-    assert f"{results['model']} ranks pain better" in text
+    assert "Neither is shown to rank pain better" in text  # two people show nothing
+    rival["auc_gain"] |= {"low": 0.1, "high": 1}
+    notes = [table.note for table in evaluation_tables(results)]
+    assert any(note.startswith(f"{results['model']} ranks pain better") for note in notes)
 
 
 def test_a_second_bundle_is_not_dropped_in_silence(data):

@@ -79,6 +79,12 @@ def test_a_recording_that_cannot_be_placed_is_named_and_never_guessed(study, cap
     assert "never heard bed1" in caplog.text
 
 
+def test_simulated_patients_stay_labelled_as_such(study):
+    study.record("bed1", ["calm"] * 100, from_s=600, simulated=True)
+    study.gather()
+    assert "SIMULATED" in load_dataset(study.out).licence
+
+
 def test_a_folder_that_gather_did_not_make_is_left_alone(study):
     study.out.mkdir()
     (study.out / "labels.csv").write_text("mine")

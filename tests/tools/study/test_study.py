@@ -40,7 +40,7 @@ def test_the_report_counts_misses_false_alerts_and_time_unseen(tmp_path):
     options = "--groups", tmp_path / "groups.csv", "--report", tmp_path / "study.html"
     report = tools_json(*arguments(study, *options))
     assert (report["episodes"], report["episodes_caught"]["value"]) == (4, 0.75)
-    assert (report["alerts"], report["false_alerts"], report["alerts_in_unknown_time"]) == (5, 1, 4)
+    assert (report["alerts"], report["false_alerts"], report["alerts_in_unknown_time"]) == (5, 1, 1)
     assert report["pain_free_hours"] * 3600 == pytest.approx(4 * 320, abs=10)
     assert (report["scores"], report["scores_compared"], report["auc"]["value"]) == (20, 19, 1)
     assert report["not_assessed"]["no face"] == pytest.approx(90 / 2400)

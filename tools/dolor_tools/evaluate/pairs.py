@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dolor_tools.evaluate.summary import all_labels
 from dolor_tools.measure.live import PersonResult
-from dolor_tools.measure.metrics import auc_gain, finite
+from dolor_tools.measure.metrics import auc_gain, finite, unless_few
 
 PREDICTION_COLUMNS = (
     *("subject", "recording", "time", "label", "level", "expression"),
@@ -24,7 +24,8 @@ def paired_gain(ours: Sequence[PersonResult], theirs: Sequence[PersonResult]) ->
     rival = _matching(labels, all_labels(theirs))["score"]
     both = np.isfinite(labels["score"] + rival)
     labels, rival = labels[both], rival[both]
-    gain = auc_gain(labels["person"].astype(str), labels["level"] > 0, labels["score"], rival)
+    people = labels["person"].astype(str)
+    gain = unless_few(people, auc_gain(people, labels["level"] > 0, labels["score"], rival))
     return {"shared_windows": len(labels), "auc_gain": gain}
 
 

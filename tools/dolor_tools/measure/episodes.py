@@ -13,7 +13,6 @@ from dolor_tools.data.corpus import Labelled, spans_s
 from dolor_tools.data.examples import Flags
 from dolor_tools.data.importers import Stretch
 from dolor_tools.measure.metrics import (
-    FEW_PEOPLE,
     finite,
     over_people,
     poisson_interval,
@@ -21,6 +20,7 @@ from dolor_tools.measure.metrics import (
     ratio_over_people,
     share,
     share_over_people,
+    unless_few,
 )
 from dolor_tools.measure.policy import follow
 
@@ -62,12 +62,16 @@ class Timeline:
         return flags
 
     @property
-    def pain_free(self) -> Flags:
-        free = ~self.unknown
+    def near_pain(self) -> Flags:
+        near = np.zeros(len(self.times_s), bool)
         for start_s, end_s in self.episodes_s:
             calm_s = max([start_s - LEAD_S, *(s for s in self.calm_ends_s if s < start_s)])
-            free &= (self.times_s <= calm_s) | (self.times_s > end_s + GRACE_S)
-        return free
+            near |= (self.times_s > calm_s) & (self.times_s <= end_s + GRACE_S)
+        return near
+
+    @property
+    def pain_free(self) -> Flags:
+        return ~(self.near_pain | self.unknown)
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,9 +156,7 @@ def alert_figures(tallies: Sequence[Tally]) -> dict[str, Any]:
         low, high = poisson_interval(sum(false_alerts), sum(hours))
         rate["low"] = low if rate["low"] is None else min(rate["low"], low)
         rate["high"] = max(rate["high"] or 0, high)
-    delay_s = over_people(sufferers[caught], median_delay_s)
-    if len(set(sufferers[caught])) < FEW_PEOPLE:
-        delay_s["low"] = delay_s["high"] = None
+    delay_s = unless_few(sufferers[caught], over_people(sufferers[caught], median_delay_s))
     return {
         "episodes": len(delays_s),
         "episodes_caught": share_over_people(sufferers, caught),

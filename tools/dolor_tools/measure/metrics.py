@@ -139,7 +139,14 @@ def correlation_over_people(people: ArrayLike, first: Floats, second: Floats) ->
 
 def rank_correlation_over_people(people: ArrayLike, first: Floats, second: Floats) -> Figure:
     """Return Spearman's correlation."""
-    return correlation_over_people(people, rankdata(first), rankdata(second))
+    return unless_few(people, correlation_over_people(people, rankdata(first), rankdata(second)))
+
+
+def unless_few(people: ArrayLike, figure: Figure) -> Figure:
+    """Drop an interval that came from resampling too few people to mean anything."""
+    if len(np.unique(np.asarray(people))) >= FEW_PEOPLE:
+        return figure
+    return Figure(value=figure["value"], low=None, high=None)
 
 
 def window_figures(

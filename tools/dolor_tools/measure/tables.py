@@ -159,8 +159,8 @@ def _against_table(results: Results) -> Table:
             (*own, theirs)
             for own, (_, theirs) in zip(figure_rows(results), figure_rows(rival), strict=True)
         ],
-        f"{verdict}: the AUC gain is {interval(gain, '+.3f')}, over the "
-        f"{rival['shared_windows']} windows that both scored.",
+        f"{verdict}. AUC gain over the {rival['shared_windows']} windows that both scored: "
+        f"{interval(gain, '+.3f')}",
     )
 
 

@@ -98,7 +98,7 @@ def study_figures(
         "hours": sum(patient.states["all"] for patient in patients) * HOP_S / 3600,
         "alerts": alerts,
         "alerts_in_unknown_time": sum(
-            int((line.values["raised"] & line.unknown).sum()) for line in lines
+            int((line.values["raised"] & line.unknown & ~line.near_pain).sum()) for line in lines
         ),
         "by_scale": [
             _by_scale(name, labels[labels["scale"] == name])

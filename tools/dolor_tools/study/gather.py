@@ -25,6 +25,7 @@ MARKER_FILE = "gathered.json"
 FORMAT_VERSION = 1
 MAX_COMFORT_GAP_S = 4 * 3600  # two calm scores further apart say nothing of the time between
 _TABLES = {LABELS_FILE: LABEL_COLUMNS, SCORES_FILE: SCORE_COLUMNS}
+_SIMULATED = b"Licence: none needed. SIMULATED patients: no evidence of accuracy.\n"
 Rows = dict[str, list[dict]]  # of one recording, by table
 
 
@@ -70,6 +71,8 @@ def gather(sources: Sequence[Path], history: History, kept_since: float, out: Pa
             gathered.recordings[name] = _rows(history.of_stay(own.stay.id), own, name)
     for table, columns in _TABLES.items():
         write_atomically(out / table, b"".join(csv_chunks(columns, gathered.table(table))))
+    if any(own.description.simulated for own in placed.values()):
+        write_atomically(out / "SOURCE.txt", _SIMULATED)  # which reports and model cards quote
     for name in gathered.withdrawn:
         if (out / name).exists():
             shutil.rmtree(out / name)

@@ -21,7 +21,8 @@ from dolor_tools.measure.tables import (
 from dolor_tools.plots import BLUE, GREY
 
 _DEFINITIONS = (
-    "An episode is a score at or over the ward's trigger, or an alarm marked as pain. Pain-free "
+    "An episode is a score at or over the ward's trigger, or an alarm marked as pain. "
+    "Delay counts from the start of the minute scored. Pain-free "
     "time runs from one sign of comfort to the next, with no pain or treatment between."
 )
 
@@ -42,7 +43,7 @@ def study_tables(report: Results) -> Iterator[Table]:
         ("Quiet at a score under the trigger", interval(report["specificity"], ".1%")),
         *alert_rows(report),
         (
-            "Alerts in time of unknown pain",
+            "Alerts that no score can judge",
             f"{report['alerts_in_unknown_time']} of {report['alerts']}",
         ),
     ]
