@@ -74,7 +74,7 @@ def _watch(video: Path) -> str:
             act()
         time.sleep(began_s + END_S - time.monotonic())
     heard = [(m.timestamp - began_s, json.loads(m.payload)) for m in ward.raw]
-    states = [(at_s, m["state"]) for at_s, m in heard if m["type"] == "assessment"]
+    states = [(at_s, m["state"]) for at_s, m in heard if m.get("type") == "assessment"]
     alerts_s = [round(at_s) for at_s, m in heard if _is_pain_alert(m)]
     blind_s = [at_s for at_s, state in states if at_s > CUT_S and state == "cannot_assess"]
     return (

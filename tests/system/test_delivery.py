@@ -30,7 +30,12 @@ def poll_until(bed, condition):
 
 
 def python(code, *arguments):
-    command = [sys.executable, "-c", f"import sys; from tests.beds import *\n{code}", *arguments]
+    command = [
+        sys.executable,
+        "-c",
+        f"import sys; from tests.support.beds import *\n{code}",
+        *arguments,
+    ]
     return subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
 
 

@@ -1,4 +1,4 @@
-"""Failures that users of similar devices have reported. docs/device.md lists where the rest are."""
+"""Failures that users of similar devices have reported. The drivers' tests have the rest."""
 
 import contextlib
 import json
@@ -114,7 +114,7 @@ def test_a_kill_during_writes_loses_no_committed_alert(tmp_path):
             writer.kill()
             committed.update(line.strip() for line in writer.stdout if line.endswith("\n"))
     outbox = Outbox(tmp_path / "outbox", 10_000)
-    assert outbox.loss is None
+    assert outbox.take_loss() is None
     assert {entry.alert.id for entry in outbox.entries} >= committed
 
 

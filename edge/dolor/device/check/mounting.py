@@ -151,7 +151,9 @@ class Observation:
 
 
 def _output(details: dict[str, Any]) -> str:
-    """Precise enough to copy into `open_v`."""
+    """Say whose stream it is, or give the volts precisely enough to copy into `open_v`."""
+    if "stream" in details:
+        return f", from {details['stream']}"
     return "" if details.get("volts") is None else f", output {details['volts']:.3f} V"
 
 

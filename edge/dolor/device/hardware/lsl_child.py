@@ -34,6 +34,7 @@ class Inlet:
         self.fresh_s = now_s
         self._found = found
         self._inlet: pylsl.StreamInlet | None = None
+        self._values: Floats | None = None
         self._shift_s: float | None = None
 
     def describe(self) -> None:
@@ -55,7 +56,10 @@ class Inlet:
             offset_s = self._inlet.time_correction(0) - origin_s
         except NotYetError:
             return None
-        values, stamps_s = self._inlet.pull_chunk(0, round(BUFFER_S * self.stream.rate_hz))
+        if self._values is None:
+            shape = round(BUFFER_S * self.stream.rate_hz), len(self.stream.channels)
+            self._values = np.empty(shape, self._inlet.value_type)
+        _, stamps_s = self._inlet.pull_chunk(0, len(self._values), self._values)
         if not len(stamps_s):
             return None
         times_s = np.array(stamps_s) + offset_s
@@ -65,7 +69,7 @@ class Inlet:
         if age_s - self._shift_s < -MAX_LEAD_S:
             self._shift_s = age_s
         self.fresh_s = max(self.fresh_s, times_s[-1] + self._shift_s)
-        return times_s + self._shift_s, np.array(values, float)
+        return times_s + self._shift_s, self._values[: len(times_s)]
 
 
 class Receiver:
@@ -142,7 +146,7 @@ class Receiver:
         for signal, (source, column) in self._sources.items():
             if source is not inlet:
                 continue
-            values = column.convert(channels[:, column.index])
+            values = column.convert(channels[:, column.index].astype(float))
             if signal == "eda" and not column.has_unit and np.median(values) > MAX_SKIN_US:
                 self._troubles[signal] = f"{inlet.stream}: not in microsiemens: set `units`"
             else:
