@@ -13,6 +13,7 @@ from dolor_ward.chart import Chart
 from dolor_ward.clocks import BedClock, Now
 from dolor_ward.rows import (
     MAX_TEXT_CHARACTERS,
+    WITHDRAWN,
     Alert,
     BedRow,
     Entry,
@@ -260,7 +261,7 @@ class BedState:
         return [*rows, self.entry(now, "command", by, words, key)]
 
     def set_recording(self, on: bool, by: str, key: str, now: Now) -> list[StoredRow]:
-        words = "recording started, with consent" if on else "consent to recording withdrawn"
+        words = "recording started, with consent" if on else WITHDRAWN
         rows = self.stays.set_recording(on, by, key, now)
         return [*rows, self.entry(now, "command", by, words, key)]
 

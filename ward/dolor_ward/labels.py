@@ -11,7 +11,7 @@ from dolor.core.errors import InputError
 from dolor.core.records import HOP_S
 from dolor_ward.exports import instant
 from dolor_ward.history import History
-from dolor_ward.rows import DeviceStay, Stay
+from dolor_ward.rows import WITHDRAWN, DeviceStay, Stay
 from dolor_ward.scales import SCALES
 
 if TYPE_CHECKING:
@@ -24,7 +24,6 @@ LABEL_COLUMNS = ("subject", "recording", "start", "end", "label", "source")
 ALARM_EVIDENCE_S = 15  # the ten windows of signs that raise an alarm
 OBSERVED_S = 60  # before a score is entered
 MIN_LABEL_S = 6  # one window
-WITHDRAWN = "consent to recording withdrawn"  # the note of that entry
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from dolor.core.records import AlertEvent, AlertKind, BaselineStatus, Priority, 
 Statement = tuple[str, tuple[Any, ...]]
 EntryKind = Literal["score", "treatment", "note", "false", "pain", "command"]
 OrderName = Literal["discharge", "admit", "record", "withdraw"]
+WITHDRAWN = "consent to recording withdrawn"  # the note that a withdrawal is found by
 MAX_TEXT_CHARACTERS = 200  # of anything that a bed says
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from hypothesis import Phase, settings
+from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
@@ -221,6 +221,8 @@ class Life(RuleBasedStateMachine):
         assert shift == tags_in(box.page()) == tags_in(box.page("/handover"))
         assert set(shift) <= set(patient.entries)
         assert len(self.ward_errors_s) > 1 or set(shift) == set(patient.entries)
+        charted = {e.note: e.kind for e in box.state.chart.entries.values() if e.struck is None}
+        assert charted == {note: kind for note, kind in patient.entries.items() if kind in KINDS}
         ringing = {a.id for a in box.state.open_alerts() if a.waiting and a.kind == "pain"}
         assert ringing <= set(alarms)
         for alert_id in set(alarms) - ringing:  # none has gone quiet without a nurse's answer
@@ -232,4 +234,4 @@ class Life(RuleBasedStateMachine):
 
 
 test_every_item_stays_with_its_own_patient_once_and_all_views_agree = Life.TestCase
-Life.TestCase.settings = settings(max_examples=25, stateful_step_count=30, phases=[Phase.generate])
+Life.TestCase.settings = settings(max_examples=25, stateful_step_count=30)
