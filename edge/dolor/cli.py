@@ -21,7 +21,6 @@ _EXTRA_OF_MODULE = {
     "apprise": "ward",
     "argon2": "ward",
     "cryptography": "ward",
-    "hl7apy": "ward",
     "httpx": "ward",
     "pylsl": "lsl",
     "sse_starlette": "ward",
