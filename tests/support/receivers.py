@@ -74,7 +74,9 @@ class Webhook(LoopbackServer):
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self) -> None:
-                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                body = self.rfile.read(size := int(self.headers.get("Content-Length", 0)))
+                if self.command == "POST" and len(body) < max(size, 1):  # its sender was killed
+                    return
                 owner.attempts += 1
                 if owner.mode == "hang":
                     while owner.mode == "hang":
