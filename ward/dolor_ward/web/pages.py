@@ -1,8 +1,8 @@
 """The pages and downloads."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from sse_starlette import EventSourceResponse
 from starlette.exceptions import HTTPException
 from starlette.responses import Response, StreamingResponse
@@ -19,6 +19,11 @@ from dolor_ward.web.entries import MAX_NOTE_CHARACTERS
 from dolor_ward.web.guard import Visit, session_token
 
 STALLED_PAGE_S = 30
+BEDS_A_SHEET = 50  # of the handover, so that no request holds up the alarms for long
+
+
+class HandoverQuery(Struct):
+    sheet: Annotated[int, Meta(ge=1)] = 1
 
 
 class ExportQuery(Struct):
@@ -84,11 +89,14 @@ def handover(visit: Visit) -> Response:
     station, settings = visit.station, visit.station.config.ward
     with station.lock:
         moment = now()
-        tiles = [(tile_of(bed, moment, settings), bed) for bed in station.beds.values()]
-    tiles.sort(key=lambda pair: (len(pair[0].name), pair[0].name))  # Bed 2 before Bed 10
-    shifts = _shifts(station, [bed for _, bed in tiles])
-    beds = [(tile, shift) for (tile, _), shift in zip(tiles, shifts, strict=True)]
-    return visit.page("handover.html", beds=beds, now=moment.wall, hours=settings.shift_hours)
+        every = sorted(station.beds.values(), key=lambda bed: (len(bed.name), bed.name))  # 2, 10
+        starts = range(0, len(every) or 1, BEDS_A_SHEET)
+        sheets = [every[start : start + BEDS_A_SHEET] for start in starts]
+        number = min(visit.form(HandoverQuery).sheet, len(sheets))
+        tiles = [tile_of(bed, moment, settings) for bed in sheets[number - 1]]
+    beds = list(zip(tiles, _shifts(station, sheets[number - 1]), strict=True))
+    when = {"now": moment.wall, "hours": settings.shift_hours}
+    return visit.page("handover.html", beds=beds, sheets=sheets, number=number, **when)
 
 
 def export(visit: Visit) -> Response:
