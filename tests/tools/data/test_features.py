@@ -6,6 +6,7 @@ import pytest
 from joblib import delayed
 
 from dolor.config import Config
+from dolor.core.biosignals import emg
 from dolor.core.bundle.codec import bare_bundle
 from dolor.core.features import FeatureExtractor
 from dolor.core.records import SENSORS
@@ -15,7 +16,7 @@ from dolor.replay.readers import open_recording
 from dolor_tools.data import corpus as corpus_module
 from dolor_tools.data.baselines import BorrowedBaselines
 from dolor_tools.data.corpus import extract_corpus
-from dolor_tools.data.examples import binned_levels, gather_examples
+from dolor_tools.data.examples import Examples, binned_levels, gather_examples
 from dolor_tools.data.importers import load_dataset
 from dolor_tools.data.tracks import FeatureTrack
 from dolor_tools.data.workers import run_jobs, workers
@@ -68,6 +69,14 @@ def test_a_clips_muscle_inputs_are_the_beds_whatever_came_before(tmp_path, befor
     )
     assert np.isfinite(bed).all()
     np.testing.assert_allclose(clip, bed, rtol=1e-5)
+
+
+def test_recordings_from_before_the_window_features_train_on_those_they_have():
+    views = np.full((2, 3, len(emg.FEATURE_NAMES)), np.nan)
+    views[..., : len(emg.DENOISED_NAMES)] = 1
+    examples = Examples.of("emg", views.reshape(2, -1), level=[0, 1])
+    for names in candidate_inputs(examples, ["emg"]):
+        assert np.isfinite(examples.inputs(names)).all()
 
 
 def test_an_interrupted_run_resumes_and_a_changed_file_is_read_again(two_files, monkeypatch):
