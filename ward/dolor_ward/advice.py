@@ -20,7 +20,7 @@ ADVICE: dict[str, str] = {
     Fault.BLURRED: "The picture is blurred. Wipe the lens.",
     Fault.TURNED_AWAY: "The face is turned away. Move the camera to face it.",
     Fault.TOO_FEW_FRAMES: "The camera is too slow. Add light, or call support.",
-    Fault.SEVERAL_FACES: "Unsure which face is the patient's. Open this bed to choose.",
+    Fault.SEVERAL_FACES: "Unsure which face is the patient's. Choose it on this bed's page.",
     Fault.NOT_THE_PATIENT: "This may be someone else. Check, then choose the face or Admit.",
     Fault.CAMERA_SILENT: "Nothing from the camera. Check its cable.",
     Fault.FROZEN: "The picture is frozen. Switch the monitor off and on.",

@@ -40,13 +40,17 @@ class Server(uvicorn.Server):
             )
             raise InputError(f"{settings.cert_file}, {settings.key_file}: {cause}") from None
         super().__init__(config)
-        self._url = settings.url
+        self._app, self._url = app, settings.url
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         try:
             self._listener = socket.create_server((settings.host, settings.port), family=family)
         except OSError as error:
             raise InputError(f"{settings.url}: cannot listen: {error.strerror}") from None
         self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._app.state.live.is_closing = True  # or it would wait for pages that never hang up
+        await super().shutdown(sockets)
 
     def serve_until_stopped(self) -> None:
         logging.getLogger(__name__).info("the ward is at %s", self._url)

@@ -146,7 +146,7 @@ def _doubts(bed: BedState, seen: AssessmentMessage | None, now: Now) -> dict[str
     doubts = {}
     if seen:
         if seen.face_unsettled:
-            doubts["Face unsettled"] = "Open this bed, and choose the patient's face."
+            doubts["Face unsettled"] = "Choose the patient's face on this bed's page."
         if not seen.intended:
             scale = PROFILES[seen.profile].scale
             doubts[f"Model not meant for: {seen.profile}"] = f"Keep assessing with {scale}."

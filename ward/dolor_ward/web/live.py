@@ -35,6 +35,7 @@ class Live:
         self.validation = ""
         self.drawn_steady = -math.inf
         self.screens = 0
+        self.is_closing = False
         self._station, self._outages = parts.station, parts.outages
         self._problems = Problems(parts)
         self._ward: dict[str, Any] = {}
@@ -131,7 +132,7 @@ class Live:
             await self._updated.wait()
         self.screens += 1
         try:
-            while True:
+            while not self.is_closing:
                 if time.monotonic() - checked > REFRESH_S:
                     with suppress(sqlite3.Error):  # a failing disk must not blank the screens
                         if not is_signed_in():
