@@ -63,7 +63,9 @@ def main(beds: int, days: int, folder: Path | None) -> None:
         serving_s, cpu_s = time.monotonic() - started, sum(server.cpu_times()[:2])
         click.echo(f"{beds} beds, {days} days. Start: {serving_s:.1f} s ({cpu_s:.1f} s of CPU)")
         puppets = stack.enter_context(closing(Puppets(broker.settings())))
-        stack.enter_context(speaking(puppets, list(numbered(beds))))
+        # A bed's alarm does not queue behind other beds' assessments until it reaches the broker.
+        crowd = stack.enter_context(closing(Puppets(broker.settings())))
+        stack.enter_context(speaking(crowd, list(numbered(beds))))
         page = signed_in_page(stack.enter_context(launched()), ward.url)
         tools = page.context.new_cdp_session(page)
         tools.send("Performance.enable", {"timeDomain": "threadTicks"})
