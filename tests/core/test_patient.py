@@ -119,6 +119,13 @@ def test_a_portrait_seen_first_never_stands_in_for_a_patient_who_is_hidden(cover
     assert room.wait(100).state == "cannot_assess"
 
 
+def test_a_patient_who_is_covered_soon_after_coming_is_still_missed():
+    room = Room().show(2, WALL._replace(span=0.07))
+    room.wait(20)
+    room.show(1, PILLOW).wait(5)
+    assert room.hide(1).wait(100).reason == Fault.SEVERAL_FACES
+
+
 def test_a_portrait_does_not_stand_in_for_a_face_that_was_covered_from_the_start():
     room = Room().show(1, PILLOW, "covered").show(2, WALL)
     assert "no_signs" not in {room.wait(1).state for _ in range(100)}

@@ -11,6 +11,7 @@ from dolor.core.settings import Region, check_region
 
 MAX_PAUSE_S = 900
 MAX_CARE_S = 1800
+MIN_REGION_SHARE = 0.1
 # One line with something to see in it, so that it cannot forge a line of the log.
 _ONE_LINE = r"^(?=.*\S)[^\x00-\x1f\x7f-\x9f\u2028\u2029]+$(?!\n)"
 Label = Annotated[str, Meta(max_length=128, pattern=_ONE_LINE)]
@@ -89,6 +90,9 @@ class SetBedRegion(NurseCommand, frozen=True, kw_only=True, tag="set_bed_region"
     def __post_init__(self) -> None:
         if self.region is not None:
             check_region(self.region)
+            left, top, right, bottom = self.region
+            if min(right - left, bottom - top) < MIN_REGION_SHARE:
+                raise ValueError("that region is too small to hold a face")
 
 
 class SetRecording(NurseCommand, frozen=True, kw_only=True, tag="set_recording"):

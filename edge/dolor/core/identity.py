@@ -124,9 +124,13 @@ class Recogniser:
                 replaced.track, replaced.on_screen, own.on_screen = None, True, True
             self._known.append(own)
             self._next_id += 1
-        wary = not alone or any(
-            other is not own and time_s - other.last_seen_s < safety.SHORT_ABSENCE_S
-            for other in self._known
+        wary = (
+            not alone
+            or face.was_gone
+            or any(
+                other is not own and time_s - other.last_seen_s < safety.SHORT_ABSENCE_S
+                for other in self._known
+            )
         )
         trusted = self._check(own, face, wary) and time_s >= own.clean_from_s
         own.last_seen_s = time_s

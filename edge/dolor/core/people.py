@@ -122,8 +122,8 @@ class People:
 
     def _move(self, person: Person, face: Sighting | None) -> None:
         if face is None:
-            if person.reading is not None and self._has_walked_out(person):
-                person.seen_s = 0
+            if person.reading is not None:
+                self._judge_going(person)
             person.reading, person.in_view_s = None, 0
             return
         person.reading, person.place = face.reading, face.place
@@ -134,14 +134,17 @@ class People:
             person.in_view_s += 1
             person.seen_s += face.reading.reason in (None, Fault.TOO_SMALL)
 
-    def _has_walked_out(self, person: Person) -> bool:
+    def _judge_going(self, person: Person) -> None:
         """A visitor moves off. A face that vanishes where it lay may be the patient's, covered."""
         first = self.candidates[0] if self.candidates else person
         if first is person or not (person.place and person.home and first.home):
-            return False
+            return
         left, top, right, bottom = self.region
         middle = Place((left + right) / 2, (top + bottom) / 2 / self.aspect, 1)
         more_central = middle.spans_to(person.home) < middle.spans_to(first.home)
         could_be_in_the_bed = more_central and person.home.span > first.home.span
         moved = person.home.spans_to(person.place) >= safety.LEFT_EYE_SPANS
-        return moved and not could_be_in_the_bed
+        if moved and not could_be_in_the_bed:
+            person.seen_s = 0
+        elif could_be_in_the_bed and not moved and person.seen_s:
+            person.seen_s = safety.STAYED_S

@@ -97,6 +97,7 @@ class Sighting:
     place: Place
     template: Floats | None = None
     turn: complex = 0j  # where the nose points, in eye spans from the face's middle
+    was_gone: bool = False  # a moment ago the picture was good, and this face was not in it
     formerly: int | None = None  # the person that this face was taken for until now
 
 

@@ -24,6 +24,7 @@ MAX_FACES = 4  # followed at once: the patient, two visitors and a nurse
 # A face lost for less than this, and found this near and at a like size, is the same face.
 # Two heads side by side are further apart, and nobody changes places in that time.
 REFIND_S, NEAR_EYE_SPANS, MAX_SIZE_RATIO = 3.0, 1.5, 1.6
+GONE_S = 0.7  # but after this long in good light, its looks are checked
 # Likeness of two templates. Other people pass the first in under 1% of pairs, and mostly fall
 # below the second. Below the third, a view of someone is new enough to keep.
 SAME_PERSON_LIKENESS, OTHER_PERSON_LIKENESS, NEW_LOOK_LIKENESS = 0.90, 0.78, 0.94

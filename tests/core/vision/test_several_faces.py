@@ -73,6 +73,12 @@ def test_the_patient_is_assessed_within_15_s_of_coming_back_elsewhere():
     assert run.states(143, 150) == {"no_signs"}
 
 
+def test_another_face_after_a_second_of_empty_pillow_inherits_nothing():
+    first, second = scene(patient()), scene(visitor(x_px=85))
+    run = Run(lambda t: first if t < 33 else scene() if t < 34.2 else second, 55)
+    assert run.reasons(37, 55) == {"face may not be the patient's"}
+
+
 def test_small_faces_are_called_small():
     small = scene(*((portrait("calm")[0], placement(x_px, scale=0.22)) for x_px in (70, 160, 250)))
     assert Run(lambda _: small, 10).reasons(4, 10) == {"face too small"}

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from dolor.core.faults import Fault
 from dolor.core.pacing import FrameLimit
-from dolor.core.records import Floats, Frame, Image, Place, Reading, Sighting
-from dolor.core.safety import MAX_FACES, MAX_SIZE_RATIO, NEAR_EYE_SPANS, REFIND_S
+from dolor.core.records import WINDOW_S, Floats, Frame, Image, Place, Reading, Sighting
+from dolor.core.safety import GONE_S, MAX_FACES, MAX_SIZE_RATIO, NEAR_EYE_SPANS, REFIND_S
 from dolor.core.settings import Region, VisionSettings
 from dolor.core.vision.detect import Finder, is_apart, place_of
 from dolor.core.vision.enhance import working_picture
@@ -37,6 +37,7 @@ class _Followed:
     found_at_s: float
     righted_at_s: float
     lost_at_s: float | None = None
+    gone_at_s: float = -math.inf
     template: Floats | None = None
     template_at_s: float = -math.inf
 
@@ -89,8 +90,11 @@ class FaceChannel:
             self._take(key, picture, time_s)
         for face in [face for face in self._faces if face.lost_at_s is not None]:
             face.measures.miss(time_s, self._search.empty_reason)
-            if time_s - (face.lost_at_s or 0) > REFIND_S:
+            lost_s = time_s - (face.lost_at_s or 0)
+            if lost_s > REFIND_S:
                 self._faces.remove(face)
+            elif lost_s > GONE_S and self._search.empty_reason == Fault.NO_FACE:
+                face.gone_at_s = time_s
 
     def read(self, time_s: float) -> tuple[Reading, tuple[Sighting, ...]]:
         """Return the oldest face's reading, or why there is none, and every face's sighting."""
@@ -168,7 +172,8 @@ class FaceChannel:
         # The nose's offset from the face's middle grows with yaw and pitch, whatever the roll.
         turn = (key.crop_points[30] - key.crop_points[:17].mean(0)) @ (1, 1j)
         turn /= place_of(key.crop_points)[1]
-        return Sighting(face.track, face.measures.read(time_s), place, face.template, complex(turn))
+        reading, was_gone = face.measures.read(time_s), time_s - face.gone_at_s < 3 * WINDOW_S
+        return Sighting(face.track, reading, place, face.template, complex(turn), was_gone)
 
 
 def _is_near(key: KeyFrame, last: KeyFrame) -> bool:

@@ -188,6 +188,8 @@ def is_stored(folder: Path) -> bool:
 def describe(folder: Path) -> Description:
     path = folder / DESCRIPTION_FILE
     if not path.is_file():
+        if part := min(folder.glob(f"*/{DESCRIPTION_FILE}"), default=None):
+            raise InputError(f"{folder}: holds several recordings; name one, as in {part.parent}")
         raise InputError(f"{folder}: not a folder from dolor record: it has no {DESCRIPTION_FILE}")
     try:
         with reading(path):
