@@ -34,6 +34,7 @@ class Room:
         self.time_s = self.tracks = 0
         self.faces = {}  # by person: track, place and expression
         self.wearer = None  # of the electrodes
+        self.was_gone = False
         self.alarms = []
 
     def show(self, person, place, expression="calm", track=None):
@@ -82,7 +83,7 @@ class Room:
         values[STRAIN_COLUMNS], values[WHO] = (0.4 if expression == "pain" else 0), person
         if expression == "pain":  # it changes someone's looks as much as another face would
             template = 0.7 * template + math.sqrt(0.51) * np.eye(16)[8 + person]
-        return Sighting(track, Reading(values), place, template)
+        return Sighting(track, Reading(values), place, template, was_gone=self.was_gone)
 
 
 @pytest.fixture
@@ -155,6 +156,12 @@ def test_a_track_that_slides_onto_a_visitor_does_not_take_the_baseline_along(roo
     assert room.hide(1).hide(2).show(2, PILLOW, track=track).wait(1).state == "cannot_assess"
     room.show(2, CHAIR).show(1, PILLOW).wait(7)
     assert room.show(1, PILLOW, "pain").wait(10).in_episode
+
+
+def test_another_face_after_a_moment_of_empty_pillow_inherits_nothing(room):
+    track, room.was_gone = room.faces[1][0], True
+    room.hide(1).show(2, PILLOW, track=track)
+    assert {room.wait(1).reason for _ in range(60)} == {Fault.NOT_THE_PATIENT}
 
 
 def test_a_television_that_cuts_to_a_frown_raises_no_alarm(room):

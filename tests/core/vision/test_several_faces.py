@@ -6,9 +6,11 @@ import pytest
 
 from dolor.config import Config
 from dolor.core.commands import ChooseFace, SetBedRegion
+from dolor.core.features import FeatureExtractor
+from dolor.core.records import Frame, Tick
 from dolor.core.settings import VisionSettings
-from dolor.demo.simulation.patient import placement, portrait, scene
-from tests.support.scenes import Run, face
+from dolor.demo.simulation.patient import SensorNoise, placement, portrait, scene
+from tests.support.scenes import BUNDLE, Run, face, flat
 
 
 def patient(expression="calm", turn_deg=0):
@@ -73,10 +75,13 @@ def test_the_patient_is_assessed_within_15_s_of_coming_back_elsewhere():
     assert run.states(143, 150) == {"no_signs"}
 
 
-def test_another_face_after_a_second_of_empty_pillow_inherits_nothing():
-    first, second = scene(patient()), scene(visitor(x_px=85))
-    run = Run(lambda t: first if t < 33 else scene() if t < 34.2 else second, 55)
-    assert run.reasons(37, 55) == {"face may not be the patient's"}
+@pytest.mark.parametrize(("between", "was_gone"), [(scene(), True), (flat(2), False)])
+def test_an_empty_pillow_breaks_continuity_and_darkness_does_not(between, was_gone):
+    extractor, calm = FeatureExtractor(BUNDLE.face_model, VisionSettings()), face()
+    for index in range(30):
+        extractor.push(Frame(index / 5, SensorNoise().add(between if 10 <= index < 17 else calm)))
+    (sighting,) = extractor.push(Tick(6))[-1].faces
+    assert (sighting.id, sighting.was_gone) == (0, was_gone)
 
 
 def test_small_faces_are_called_small():
