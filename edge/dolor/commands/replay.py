@@ -62,7 +62,7 @@ def command(
     if bool(video or signals) == bool(recording):
         raise InputError("give --video, --signals or both, or else --recording")
     moves = video and video.suffix.lower() not in kinds.IMAGE_SUFFIXES
-    if read_options.folder_frames_per_s and not (moves or baseline):
+    if read_options.frames_per_s and not (moves or baseline):
         raise InputError("--fps: there is no video or folder of pictures for it to time")
     if baseline and state_dir:
         raise InputError(f"{state_dir}: keeps a baseline of its own; drop it or --baseline")

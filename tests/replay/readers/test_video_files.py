@@ -110,13 +110,13 @@ def test_a_bare_stream_needs_its_rate(tmp_path, name, form):
     path = encode(tmp_path / name, [picture()] * 60, "-f", form)
     with pytest.raises(InputError, match="--fps"):
         frames_of(path)
-    samples = list(open_recording(path, options=ReadOptions(folder_frames_per_s=30)))
+    samples = list(open_recording(path, options=ReadOptions(frames_per_s=30)))
     assert samples[-1] == Tick(2.0)
 
 
 def test_a_given_rate_overrules_a_video(tmp_path):
     path = write_video(tmp_path / "v.mp4", [picture()] * 3, 25)
-    assert [frame.time_s for frame in frames_of(path, folder_frames_per_s=2)] == [0, 0.5, 1]
+    assert [frame.time_s for frame in frames_of(path, frames_per_s=2)] == [0, 0.5, 1]
 
 
 def test_text_and_half_a_picture_are_refused_without_chatter(tmp_path, capfd):
@@ -135,7 +135,7 @@ def test_a_folder_of_pictures_needs_times(tmp_path, caplog):
     (tmp_path / "._frame8.png").write_bytes(b"")
     with pytest.raises(InputError, match="--fps"):
         frames_of(tmp_path)
-    seen = [(f.time_s, f.luma[20, 30]) for f in frames_of(tmp_path, folder_frames_per_s=10)]
+    seen = [(f.time_s, f.luma[20, 30]) for f in frames_of(tmp_path, frames_per_s=10)]
     assert seen == [(0, 8), (0.1, 9), (0.2, 10), (0.3, 11), (0.5, 13)]
     assert "frame14.png" in caplog.text
     (tmp_path / "frames.csv").write_text("file,time\nframe9.png,100\nframe8.png,100.25\n")

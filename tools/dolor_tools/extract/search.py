@@ -63,7 +63,7 @@ def _search(folder: Path, options: ReadOptions) -> Iterator[Path]:
     with reading(folder):
         files = kinds.files_in(folder, _SUFFIXES)
         folders = sorted(path for path in folder.iterdir() if path.is_dir())
-    is_timed = options.folder_frames_per_s or (folder / "frames.csv").exists()
+    is_timed = options.frames_per_s or (folder / "frames.csv").exists()
     if stored.is_stored(folder):
         yield folder
         return

@@ -68,8 +68,8 @@ def open_image_folder(folder: Path, options: ReadOptions) -> Track:
         files = sorted(files_in(folder, IMAGE_SUFFIXES), key=_numeric_order)
     if not files:
         raise InputError(f"{folder}: no pictures in this folder")
-    if options.folder_frames_per_s:
-        times_s = [index / options.folder_frames_per_s for index in _frame_numbers(files)]
+    if options.frames_per_s:
+        times_s = [index / options.frames_per_s for index in _frame_numbers(files)]
     elif (folder / TIMES_FILE).exists():
         files, times_s = _read_times(folder / TIMES_FILE)
     else:

@@ -14,7 +14,7 @@ class ReadOptions:
     columns: dict[Signal, str] = field(default_factory=dict)
     units: dict[Signal, str] = field(default_factory=dict)
     signals_start_s: float = 0.0  # how long after the video the signals begin
-    folder_frames_per_s: float | None = None  # of pictures and video, in place of their own times
+    frames_per_s: float | None = None  # of pictures and video, in place of their own times
     max_frames_per_s: float = 15.0
     still_s: float = 7.0  # how long a single picture is shown: a whole window and a hop
     every_frame: bool = False  # frames past that rate come too, perhaps with an older picture

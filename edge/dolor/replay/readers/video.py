@@ -36,7 +36,7 @@ def open_video(path: Path, options: ReadOptions) -> Track:
         or (probe.grab() and not probe.get(cv2.CAP_PROP_POS_MSEC))
     )
     probe.release()
-    given_per_s = options.folder_frames_per_s
+    given_per_s = options.frames_per_s
     if is_untimed and not given_per_s:
         raise InputError(f"{path}: a bare stream with no times in it; give its rate with --fps")
     if given_per_s and not is_untimed:

@@ -110,7 +110,7 @@ def _options(cells: dict[str, str]) -> ReadOptions:
         columns={s: cells[f"{s}_column"] for s in SIGNALS if cells.get(f"{s}_column")},
         units={s: cells[f"{s}_unit"] for s in SIGNALS if cells.get(f"{s}_unit")},
         signals_start_s=_number(cells, "signals_start", least=-math.inf) or 0.0,
-        folder_frames_per_s=_number(cells, "fps"),
+        frames_per_s=_number(cells, "fps"),
     )
 
 

@@ -13,7 +13,7 @@ from dolor_tools.data.importers.rows import Dataset, Stretch
 LICENCE = "UNBC-McMaster agreement: research only"
 FRAMES_PER_S = 25.0  # the archive's pictures carry no times
 MIN_PAIN_PSPI = 2  # a score of 1 is no more than shut eyes
-_OPTIONS = ReadOptions(folder_frames_per_s=FRAMES_PER_S)
+_OPTIONS = ReadOptions(frames_per_s=FRAMES_PER_S)
 _LEVEL_FROM_PSPI = (MIN_PAIN_PSPI, 3, 4, 6)
 
 
