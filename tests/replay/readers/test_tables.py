@@ -51,6 +51,8 @@ SAVED_AS = {
     "decimal comma": "sep=;\n" + TABLE.replace(",", ";").replace(".", ","),
     "tabs": TABLE.replace(",", "\t"),
     "spaces": "# " + TABLE.replace(",", " "),
+    "R's row names": '"time" "eda" "ecg"\n'
+    + "".join(f'"{n}" {row.replace(",", " ")}\n' for n, row in enumerate(BODY.split(), 1)),
     "padded": TABLE.replace(",", ", "),
     "quoted": re.sub(r"[^,\n]+", lambda cell: f'"{cell[0]}"', TABLE),
     "quoted decimal comma": re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', TABLE),
@@ -221,6 +223,7 @@ def test_a_table_without_time_needs_its_rate(read):
         (table(np.arange(99) * 4, range(99)), "--time-unit"),
         (table(np.zeros(99), range(99)), "does not advance"),
         (HEAD + BODY + BODY, "time jumps from 11.990 s to 0.000 s"),
+        (HEAD + "".join(reversed(BODY.splitlines(True))), "time runs backwards"),
         (TABLE + "1e9,1,1\n", "time jumps"),
         ("time,eda (mV),ecg\n" + BODY, "--unit eda="),
         (TABLE.replace(".", ","), "line 2 has more cells"),

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dolor.core.errors import InputError
 from dolor.core.records import Floats, Signal, SignalBlock
 from dolor.replay.readers.track import DAY_S, HOUR_S, MAX_GAP_S, MIN_RATE_HZ, require_next_time
 
@@ -46,6 +47,8 @@ def in_order(path: Path, chunks: Iterable[Floats], first: float, unit_s: float) 
             stamps_s[index:] -= jump_s
             shift_s -= jump_s
         rows[:, 0] = np.maximum.accumulate(np.maximum(stamps_s, latest_s))
+        if (rows[:, 0] - stamps_s).max() > 1:  # by steps that each pass for jitter
+            raise InputError(f"{path}: time runs backwards; sort the rows with the earliest first")
         latest_s = rows[-1, 0]
         yield rows
 

@@ -17,6 +17,7 @@ _NUMBER = r"(\d(?:[\d.,]{0,20}\d)?(?:e[-+]?\d+)?)"
 _RATE = rf"(?:sampl\w{{1,3}}[ _]?(?:rate|freq)|^\W{{0,3}}(?:fs|rate)\b)\D{{0,20}}{_NUMBER} ?(khz)?"
 _PERIOD = rf"interval\W{{1,4}}{_NUMBER} ?(m?s)|{_NUMBER} ?(m?s)ec/sample"
 _STARTS_WITH_NUMBER = re.compile(r'\s*"?[-+]?(\.?\d|nan)', re.IGNORECASE)
+_R_ROW_NAME = re.compile(r'"\d+"[ \t,;][^"]')  # `write.table` puts no name above these
 _BIOVID_COLUMNS = ["time", "gsr", "ecg", "emg_trapezius"]
 
 
@@ -72,6 +73,8 @@ def _with_units(header: Header, below: list[str]) -> Header:
         if any(row) and not row[0].startswith("#"):
             header = replace(header, line_index=index, units=row)
     first, second = (*data, [""], [""])[:2]
+    if len(first) == len(header.labels) + 1 and first[-1] and _R_ROW_NAME.match(below[0]):
+        header = replace(header, labels=["", *header.labels])
     steps = [parse_number(b) - parse_number(a) for a, b in zip(first, second, strict=False)]
     if header.labels[:4] == _BIOVID_COLUMNS and abs(steps[0] - 1e6 / 512) < 2:
         return replace(header, units=["us", "uS", "uV", "uV"])  # BioVid states none
