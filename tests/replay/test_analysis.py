@@ -14,7 +14,8 @@ from click.testing import CliRunner
 import dolor
 from dolor.cli import main
 from dolor.core.records import Frame
-from dolor.demo.simulation.patient import FRAMES_PER_S, SimulatedPatient
+from dolor.demo.simulation.patient import FRAMES_PER_S, SimulatedPatient, scene
+from tests.core.vision.test_several_faces import patient, visitor
 from tests.replay.test_replay import records
 from tests.support.miniatures import body_signals, picture, write_video
 
@@ -107,6 +108,31 @@ def test_a_picture_with_no_face_is_no_baseline_and_has_empty_rows(tmp_path):
         dolor.analyse("clip.mp4", baseline=tmp_path / "wall.png")
     (row,) = dolor.analyse(tmp_path / "wall.png").frames
     assert not row["found"] and np.isnan(row["pspi"]) and row["reason"] == "no face"
+
+
+def test_a_picture_of_two_people_is_no_baseline(tmp_path):
+    cv2.imwrite(str(tmp_path / "two.png"), scene(visitor(), patient("calm")))
+    with pytest.raises(dolor.InputError, match=r"two\.png: gives no baseline.*several faces"):
+        dolor.analyse("clip.mp4", baseline=tmp_path / "two.png")
+
+
+@pytest.mark.parametrize(
+    ("given", "warning"),
+    [
+        ({"video": "blip.mp4"}, "blip.mp4: ended while calibrating"),
+        ({"video": "blip.mp4", "baseline": "rest.csv"}, "blip.mp4: the baseline has no face"),
+        ({"signals": "clip.csv", "baseline": "rest.png"}, "clip.csv: the baseline has no eda"),
+    ],
+)
+def test_a_recording_with_no_score_says_why(given, warning, caplog):
+    assert all(row["score"] is None for row in dolor.analyse(**given).windows)
+    assert warning in caplog.text
+
+
+def test_a_path_may_start_at_home(study, monkeypatch, caplog):
+    monkeypatch.setenv("HOME", str(study))
+    assert dolor.analyse("~/clip.png", baseline="~/rest.png").windows[-1]["score"] is not None
+    assert not caplog.text
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from dolor.core.vision.units import ACTION_UNIT_NAMES, action_units
 from dolor.replay.inputs import Repeat, ReplayInputs, read_baselines
 from dolor.replay.readers import ReadOptions
 from dolor.replay.readers.options import SECONDS_PER_UNIT
-from dolor.replay.readers.track import MAX_GAP_S
+from dolor.replay.readers.track import MAX_GAP_S, log
 
 File = str | os.PathLike[str]
 Row = dict[str, Any]
@@ -108,10 +108,10 @@ def analyse(
         raise InputError(f"time_unit is one of {', '.join(SECONDS_PER_UNIT)}")
     if not (fps is None or 1 <= fps <= 1000) or not abs(signals_start) <= MAX_GAP_S:
         raise InputError("fps runs from 1 to 1,000, and signals_start to a day either way")
-    settings = load_config(Path(config)) if config else None
-    model = load_as_run(Path(bundle)) if bundle else None
+    settings = load_config(_path(config)) if config else None
+    model = load_as_run(_path(bundle)) if bundle else None
     baselines = read_baselines(_paths(baseline), options, model, settings)
-    pictures = Path(video) if video else None
+    pictures = _path(video) if video else None
     run = Run(ReplayInputs(pictures, _paths(signals), options, model, settings, baselines))
     analysis = Analysis()
     for result in run:
@@ -138,7 +138,7 @@ class Run:
     def __iter__(self) -> Iterator[FrameResult | Output]:
         inputs, monitor = self._inputs, self._inputs.monitor()
         limit = FrameLimit(inputs.settings.vision.max_frames_per_s)  # as the monitor's own
-        frames = _Frames()
+        frames, is_scored = _Frames(), False
         for sample in inputs.samples(monitor):
             if outputs := monitor.push(sample):
                 if not inputs.is_still:
@@ -146,12 +146,17 @@ class Run:
                 for output in outputs:
                     if isinstance(output, Assessment):
                         self._time_s = output.time_s
+                        is_scored |= output.score is not None
                     yield output
             if isinstance(sample, Frame) and not isinstance(sample, Repeat):
                 frames.add(sample.time_s, monitor if limit.admits(sample.time_s) else None)
         if inputs.is_still:  # by its last showing, every rotation has been searched
             yield [*frames.results()][-1]._replace(time_s=0.0, measured=True)
         yield from frames.results()
+        is_short = not is_scored and monitor.latest and monitor.latest.state == "calibrating"
+        if is_short and not (inputs.baselines or inputs.is_still):  # stills are run for their units
+            advice = "give a baseline for a short recording"
+            log.warning("%s: ended while calibrating, with no score; %s", inputs.path, advice)
 
     def window_row(self, assessment: Assessment) -> Row:
         row = self._empty_row | (named_features(assessment.window) if assessment.window else {})
@@ -196,5 +201,9 @@ def _faces(views: list[FaceView]) -> Iterator[tuple[float, ...]]:
         yield *place, *action_units(view.units).values()
 
 
+def _path(file: File) -> Path:
+    return Path(os.path.expanduser(file))  # noqa: PTH111 - Path's own raises for an unknown user
+
+
 def _paths(files: File | Sequence[File] | None) -> list[Path]:
-    return [Path(files)] if isinstance(files, str | os.PathLike) else list(map(Path, files or ()))
+    return list(map(_path, [files] if isinstance(files, str | os.PathLike) else files or ()))

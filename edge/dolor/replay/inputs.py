@@ -21,6 +21,7 @@ from dolor.replay.rerun import bundle_for, monitor_for
 
 FIRST_WINDOW_S = float(math.ceil(WINDOW_S))
 _NEARLY_WHOLE_S = WINDOW_S - 0.25  # such a clip fills the first window without being repeated
+_SEVERAL_FACES = "several faces; crop it to the one person"
 
 
 class Repeat(Frame):
@@ -46,6 +47,7 @@ class ReplayInputs:
         kept = stored.describe(video) if video and stored.is_stored(video) else None
         self.simulated = bool(kept and kept.simulated)
         self.is_still = video is not None and video.suffix.lower() in kinds.IMAGE_SUFFIXES
+        self.path = video or signals[0]  # names the recording in messages
         self.baselines = baselines
         self.features = video if kept and not (kept.video or signals) else None
         self.settings = settings or (kept.settings if kept else MonitorSettings())
@@ -58,6 +60,16 @@ class ReplayInputs:
             self.bundle = bundle or load_bundle()
             options = replace(options, max_frames_per_s=self.settings.vision.max_frames_per_s)
             self.recording = open_recording(video, signals, options)
+        if baselines:
+            self._warn_of_missing_baseline(baselines)
+
+    def _warn_of_missing_baseline(self, baselines: Baselines) -> None:
+        """The face counts most, so its baseline is missed even where another sensor has one."""
+        sensors = self.recording.sensors
+        needed = ["face"] if "face" in sensors else sensors
+        if not any(sensor in baselines and baselines[sensor].ready for sensor in needed):
+            lack = f"the baseline has no {' or '.join(needed)}"
+            log.warning("%s: %s, so that is learned from this recording's start", self.path, lack)
 
     def monitor(self) -> Monitor:
         if self.features and not self.baselines:
@@ -118,6 +130,9 @@ def read_baselines(
         for sample in inputs.samples(monitor, fill=True):
             for output in monitor.push(sample):
                 if isinstance(output, Assessment) and output.window and output.time_s > WINDOW_S:
+                    if output.face_unsettled:  # it might be another person's
+                        statuses.setdefault("face", Counter())[_SEVERAL_FACES] += 1
+                        continue
                     for sensor, status in output.sensors.items():
                         statuses.setdefault(sensor, Counter())[status] += 1
                     yield output.window
