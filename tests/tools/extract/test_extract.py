@@ -9,8 +9,10 @@ from click.testing import CliRunner
 
 import dolor
 from dolor.core.records import Assessment
+from dolor.replay.readers import ReadOptions
 from dolor_tools.cli import main
 from dolor_tools.extract.overview import BINS, Overview
+from dolor_tools.extract.search import find_recordings
 from tests.replay.test_analysis import write_study
 from tests.support.browsers import launched
 
@@ -71,6 +73,21 @@ def test_files_of_one_name_in_two_folders_keep_apart_on_all_cores(study, tmp_pat
     assert extract(*given, "--out", tmp_path / "out").exit_code == 0
     states = [pd.read_csv(tmp_path / f"out/{f}/t.windows.csv").state.iloc[-1] for f in "ab"]
     assert states == ["pain_signs", "no_signs"]
+
+
+def test_letter_case_makes_no_second_recording_and_a_workbook_is_named(study, tmp_path, caplog):
+    copied(study, tmp_path, {"P1.MP4": "blip.mp4", "p1.csv": "clip.csv", "p1.xlsx": "clip.png"})
+    (found,) = find_recordings([tmp_path], ReadOptions())
+    assert (found.video, found.signals) == (tmp_path / "P1.MP4", (tmp_path / "p1.csv",))
+    assert "p1.xlsx: passed over" in caplog.text
+
+
+def test_new_tables_do_not_stand_beside_an_old_report(study, tmp_path):
+    given, page = (study / "clip.png", "--out", tmp_path), tmp_path / "clip.html"
+    assert extract(*given, "--report").exit_code == 0 and page.exists()
+    assert extract(*given).exit_code == 0 and not page.exists()
+    page.write_text("<title>My notes</title>")
+    assert extract(*given).exit_code == 0 and page.exists()
 
 
 def test_a_long_overview_keeps_its_size_and_its_peaks():

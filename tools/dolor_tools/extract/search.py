@@ -14,6 +14,8 @@ from dolor.replay.readers.track import NoSignalError, reading
 
 TABLE_ENDINGS = (".frames.csv", ".windows.csv", ".alerts.csv")
 _SUFFIXES = kinds.SIGNAL_SUFFIXES | kinds.VIDEO_SUFFIXES | kinds.IMAGE_SUFFIXES
+# These may well hold a recording's signals, so they are not passed over in silence.
+_UNREAD_SUFFIXES = frozenset({".xlsx", ".xls", ".ods", ".mat", ".acq", ".adicht", ".xdf"})
 
 log = logging.getLogger(__name__)
 
@@ -26,9 +28,13 @@ class Found:
 
 
 def find_recordings(inputs: Sequence[Path], options: ReadOptions) -> list[Found]:
-    """Files of one name in one folder, such as `a.mp4` and `a.csv`, are one recording."""
+    """Files of one name in one folder, such as `a.mp4` and `a.csv`, are one recording.
+
+    Letter case makes no other name, or the tables would overwrite each other on many disks.
+    """
     groups: dict[Path, list[Path]] = {}
     names: dict[Path, Path] = {}
+    spellings: dict[Path, Path] = {}
     seen = set()
     for given in inputs:
         with reading(given):
@@ -37,6 +43,7 @@ def find_recordings(inputs: Sequence[Path], options: ReadOptions) -> list[Found]
             if (whole := Path(os.path.abspath(path))) not in seen:  # noqa: PTH100 - keeps links
                 seen.add(whole)
                 key = whole if path.is_dir() else _bare(whole)
+                key = spellings.setdefault(key.parent / key.name.casefold(), key)
                 groups.setdefault(key, []).append(path)
                 names.setdefault(key, path.relative_to(given).parent / key.name)
     if not groups:
@@ -56,12 +63,14 @@ def _joined(name: Path, paths: list[Path]) -> list[Found]:
     signals = tuple(path for path in paths if path not in pictures)
     if len(pictures) < 2:
         return [Found(name, pictures[0] if pictures else None, signals)]
-    return [Found(name.with_name(name.name + path.suffix), path, signals) for path in pictures]
+    return [Found(name.with_name(path.name), path, signals) for path in pictures]
 
 
 def _search(folder: Path, options: ReadOptions) -> Iterator[Path]:
     with reading(folder):
         files = kinds.files_in(folder, _SUFFIXES)
+        for file in kinds.files_in(folder, _UNREAD_SUFFIXES):
+            log.warning("%s: passed over; save any signals in it as CSV", file)
         folders = sorted(path for path in folder.iterdir() if path.is_dir())
     is_timed = options.frames_per_s or (folder / "frames.csv").exists()
     if stored.is_stored(folder):

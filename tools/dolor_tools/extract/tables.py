@@ -39,6 +39,8 @@ class Extractor:
         try:
             with reading(self.out / found.name), ExitStack() as stack:
                 self._write(found, stack)
+                if not self.report:
+                    _remove_report(self.out / found.name)
         except InputError as error:
             return str(error)
         return None
@@ -79,6 +81,13 @@ class Extractor:
             from dolor_tools.extract.report import render  # Matplotlib takes half a second
 
             stack.enter_context(_whole(stem, ".html")).write(render(found, inputs, overview))
+
+
+def _remove_report(stem: Path) -> None:
+    """An earlier run's report would contradict the new tables. Any other page is the user's."""
+    page = stem.with_name(stem.name + ".html")
+    if page.is_file() and b": dolor</title>" in page.read_bytes():
+        page.unlink()
 
 
 @contextmanager
