@@ -3,8 +3,10 @@
 From real recordings they mix several people, so they measure cost only.
 """
 
+import csv
 import shutil
 import subprocess
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,7 +30,7 @@ _SIGNAL_FILES = {
 
 
 @dataclass(frozen=True, slots=True)
-class Inputs:
+class Workload:
     seconds: int
     simulated: bool
     talking: Path
@@ -39,11 +41,11 @@ class Inputs:
     long_signals: Path
 
 
-def make_inputs(data: Path | None, work: Path, seconds: int) -> Inputs:
+def make_inputs(data: Path | None, work: Path, seconds: int) -> Workload:
     if not shutil.which("ffmpeg"):
         raise InputError(f"{work}: making the inputs needs ffmpeg, which is not installed")
     names = "talking.mp4", "still.mp4", "no_face.mp4", "signals.csv", "long.mp4", "long.csv"
-    inputs = Inputs(seconds, data is None, *(work / name for name in names))
+    inputs = Workload(seconds, data is None, *(work / name for name in names))
     noise, frames = SensorNoise(), range(seconds * FRAMES_PER_S)
     if data is None:
         still = scene((portrait("calm")[0], placement()))
@@ -69,6 +71,29 @@ def make_inputs(data: Path | None, work: Path, seconds: int) -> Inputs:
         table = np.column_stack([np.arange(count) / RATE_HZ, *looped])
         np.savetxt(path, table, "%.6f", ",", header="time,eda,ecg,emg", comments="")
     return inputs
+
+
+def talking_clips(data: Path, work: Path, seconds: int) -> Iterator[tuple[str, Path]]:
+    """Yield every clip that is labelled as talking, by name, looped to the same length."""
+    labels = _first(data, "pain_free_video/labels.csv")
+    with labels.open(newline="") as table:
+        names = {
+            row["recording"] for row in csv.DictReader(table) if row["expression"] == "talking"
+        }
+    for name in sorted(names):
+        _loop(labels.parent / name, work / "clip.mp4", seconds)
+        yield name, work / "clip.mp4"
+
+
+def faces_side_by_side(data: Path, work: Path, seconds: int, count: int) -> Path:
+    """Return a video of one to three different people talking, each at the same size."""
+    sources = sorted(data.glob("pain_free_video/grid/*.mpg"))[:count]
+    given = [word for source in sources for word in ("-stream_loop", "-1", "-i", source)]
+    cut = "".join(f"[{n}]fps=15,scale=-2:200,crop=106:200[f{n}];" for n in range(count))
+    join = "".join(f"[f{n}]" for n in range(count)) + (f"hstack={count}," if count > 1 else "")
+    graph, target = f"{cut}{join}pad=320:240:-1:-1:gray", work / f"{count} faces.mp4"
+    _ffmpeg(*given, "-filter_complex", graph, "-an", "-t", str(seconds), target)
+    return target
 
 
 def _first(data: Path, pattern: str) -> Path:

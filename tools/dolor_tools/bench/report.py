@@ -1,22 +1,32 @@
 """The benchmark's tables."""
 
+import platform
+import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from dolor.core.bundle.codec import load_bundle
-from dolor_tools.bench.inputs import FRAMES_PER_S, LONGER, Inputs
+from dolor_tools.bench.inputs import (
+    FRAMES_PER_S,
+    LONGER,
+    Workload,
+    faces_side_by_side,
+    talking_clips,
+)
 from dolor_tools.bench.processes import dolor_cost, run_peer
-from dolor_tools.bench.stages import time_forests, time_networks, time_stages
+from dolor_tools.bench.stages import time_networks, time_stages
 from dolor_tools.measure.tables import NONE, Table
 
+_HEADER = ["Work", "dolor", "Peer", "Less by"]
 _PEER_STAGES = {
     "decode": "Reading video and signals (peer: video only)",
     "landmarks": "Landmarks (MediaPipe)",
     "face features": "Face features (SciPy)",
     "eda": "Skin conductance (SciPy)",
     "ecg": "ECG (NeuroKit2)",
-    "emg": "EMG (PyEMD)",
-    "forest": "Baseline and forests (scikit-learn)",
+    "emg": "EMG (PyEMD, which sifts further: not like for like)",
+    "forest": "Baseline and shipped forests (scikit-learn, depth 6)",
 }
 
 
@@ -26,7 +36,31 @@ def _row(work: str, ours: float, theirs: float | None, unit: str) -> list[str]:
     return [work, f"{ours:.3g} {unit}", f"{theirs:.3g} {unit}", f"{theirs / ours:.1f}x"]
 
 
-def benchmark(inputs: Inputs, peer_python: Path | None) -> Iterator[Table]:
+def video_table(data: Path, work: Path, seconds: int, peer_python: Path | None) -> Table:
+    """Time every talking clip, and put the worst first."""
+    timed = []
+    for name, clip in talking_clips(data, work, seconds):
+        ours = dolor_cost("replay", "--json", "--video", clip, repeats=1)
+        peer = run_peer(peer_python, "peer_stack.py", "--video", clip) if peer_python else {}
+        timed.append((f"`{name}`", ours.cpu_s, peer.get("cpu_s")))
+    timed.sort(key=lambda row: (row[2] or 1) / row[1])
+    rows = [_row(*each, "s") for each in (timed[0], timed[len(timed) // 2], timed[-1])]
+    for row, rank in zip(rows, ("Worst", "Median", "Best"), strict=True):
+        row[0] = f"{rank} of {len(timed)}: {row[0]}"
+    for count, title in (1, "One small face"), (3, "Three such faces"):
+        clip = faces_side_by_side(data, work, seconds, count)
+        rows.append(_row(title, dolor_cost("replay", "--json", "--video", clip).cpu_s, None, "s"))
+    return Table(f"CPU time on {seconds} s of people talking, {_processor()}", _HEADER, rows)
+
+
+def _processor() -> str:
+    described = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    name = re.search(r"^(?:model name|Model)\s*: (.+)", described, re.MULTILINE)
+    widest = next((kind for kind in ("avx512f", "avx2", "asimd") if kind in described), "")
+    return f"{name[1] if name else platform.processor()} {widest.upper()}".strip()
+
+
+def benchmark(inputs: Workload, peer_python: Path | None) -> Iterator[Table]:
     bundle = load_bundle()
     everything = "--video", inputs.talking, "--signals", inputs.signals
     works: dict[str, tuple[str | Path, ...]] = {
@@ -46,6 +80,10 @@ def benchmark(inputs: Inputs, peer_python: Path | None) -> Iterator[Table]:
     )
     rows.append(_row("Peak memory, video", costs[1].peak_mib, peers[1].get("peak_mib"), "MiB"))
     stages = time_stages(bundle, inputs.long_talking, inputs.long_signals)
+    peer_emg_s = peers[0].get("stage_cpu_s", {}).get("emg")
+    ours_s = costs[0].cpu_s - stages.cpu_s["emg"] / LONGER
+    theirs_s = peer_emg_s and peers[0]["cpu_s"] - peer_emg_s
+    rows.insert(1, _row("The same, less EMG on both sides", ours_s, theirs_s, "s"))
     for stage, title in _PEER_STAGES.items():
         theirs = peers[0].get("stage_cpu_s", {}).get(stage)
         rows.append(_row(title, stages.cpu_s[stage] / LONGER, theirs, "s"))
@@ -55,11 +93,8 @@ def benchmark(inputs: Inputs, peer_python: Path | None) -> Iterator[Table]:
         rows.append(_row(title, stages.cpu_s["ecg"] / LONGER, parts["sleepecg_cpu_s"], "s"))
         ours_s, theirs_s = time_networks(bundle, parts["network"])
         rows.append(_row("Landmark network, one pass", 1e3 * ours_s, 1e3 * theirs_s, "ms"))
-    ours_s, theirs_s = time_forests()
-    rows.append(_row("Forest, one window", 1e3 * ours_s, 1e3 * theirs_s, "ms"))
     source = "simulated input" if inputs.simulated else "real recordings"
-    header = ["Work", "dolor", "Peer", "Less by"]
-    yield Table(f"CPU time and memory on {inputs.seconds} s of {source}", header, rows)
+    yield Table(f"CPU time and memory on {inputs.seconds} s of {source}", _HEADER, rows)
 
     longer = "--video", inputs.long_talking, "--signals", inputs.long_signals
     long = dolor_cost("replay", "--json", "--features", *longer, repeats=1)

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
-from sklearn.ensemble import RandomForestClassifier
 
 from dolor.core.bundle.codec import Bundle
 from dolor.core.features import FeatureExtractor
@@ -19,7 +18,6 @@ from dolor.core.vision.layout import CROP_PX
 from dolor.core.vision.networks import LandmarkNetwork
 from dolor.demo.simulation.patient import portrait
 from dolor.replay.readers import open_recording
-from dolor_tools.train.export import export_forest
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,14 +89,3 @@ def time_networks(bundle: Bundle, peer_network: str) -> tuple[float, float]:
     given = theirs.get_input_details()[0]
     theirs.set_tensor(given["index"], np.random.default_rng(0).random(given["shape"], np.float32))
     return _each_s(lambda: ours.fit(crop), 1000), _each_s(theirs.invoke, 200)
-
-
-def time_forests() -> tuple[float, float]:
-    """Time one window through Werner's forest. It is fitted to noise: only its cost matters."""
-    rows = np.random.default_rng(0).normal(size=(2000, 450))
-    theirs = RandomForestClassifier(100, max_depth=6, random_state=0).fit(rows, rows[:, 0] > 0)
-    ours = export_forest(theirs, rows[:10])
-    return (
-        _each_s(lambda: ours.probabilities(rows[0]), 2000),
-        _each_s(lambda: theirs.predict_proba(rows[:1]), 50),
-    )

@@ -1,13 +1,15 @@
 """`dolor-tools bench`."""
 
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
 from dolor_tools.bench.inputs import make_inputs
-from dolor_tools.bench.report import benchmark
+from dolor_tools.bench.report import benchmark, video_table
 from dolor_tools.measure.pages import print_tables, write_option
+from dolor_tools.measure.tables import Table
 
 
 @click.command()
@@ -26,4 +28,10 @@ from dolor_tools.measure.pages import print_tables, write_option
 def command(data: Path | None, peer_python: Path | None, seconds: int, page: Path | None) -> None:
     """Time dolor, beside its peers if they are given, and say how much headroom is left."""
     with tempfile.TemporaryDirectory() as work:
-        print_tables(benchmark(make_inputs(data, Path(work), seconds), peer_python), page)
+
+        def tables() -> Iterator[Table]:
+            if data is not None:
+                yield video_table(data, Path(work), seconds, peer_python)
+            yield from benchmark(make_inputs(data, Path(work), seconds), peer_python)
+
+        print_tables(tables(), page)
