@@ -204,17 +204,17 @@ def test_a_frozen_broker_holds_up_neither_scoring_nor_closing(broker, monkeypatc
     monkeypatch.setattr(link, "STALL_S", 0.2)
     with ScriptedBed(broker.settings(outbox_limit=10)) as bed:
         wait_until(lambda: bed.link.connected)
+        session = bed.link.session
         broker.freeze()
         while bed.link.stream("assessment", b"x" * 10_000):  # fill the kernel's buffers
             pass
-        session = bed.link.session
         for _ in range(20):
             raise_pain(bed)
         health = bed.status().delivery
         assert health.outbox == 10
         assert health.dropped_assessments > 0
         assert health.dropped_alerts >= 10
-        assert session is None or len(session.unwritten) <= link.MAX_UNWRITTEN
+        assert len(session.unwritten) <= link.MAX_UNWRITTEN
 
 
 def test_statuses_do_not_pile_up_behind_a_frozen_broker(broker):

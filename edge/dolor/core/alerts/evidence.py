@@ -48,10 +48,10 @@ class Signs:
         return [time_s for time_s in self._times_s if time_s > start_s]
 
 
-class Outage:
-    """Two debts that grow while the bed is not watched and shrink while it is.
+class UnwatchedTime:
+    """Counts the seconds in which pain could not have been seen, and says when they are too many.
 
-    A glimpse pays back only its own length, so a sensor that is mostly lost still adds up.
+    Each second of watching takes one off the count, so a sensor that is mostly lost still adds up.
     """
 
     def __init__(self, settings: AlarmSettings, reason: str | None = None) -> None:
@@ -60,7 +60,7 @@ class Outage:
         self._unwatched_s = self._lost_s  # counts calibration too, and so is allowed longer
         self._watched_s = 0.0
         self._latest_fault = ""
-        self.reason = reason  # None while there is no outage
+        self.reason = reason  # None until they are too many
 
     def update(self, step_s: float, assessment: Assessment) -> None:
         if is_watching(assessment) and not assessment.face_hidden:

@@ -5,7 +5,7 @@ import math
 import uuid
 from collections.abc import Mapping
 
-from dolor.core.alerts.evidence import Outage, Signs
+from dolor.core.alerts.evidence import UnwatchedTime, Signs
 from dolor.core.alerts.state import Alarm, AlarmState
 from dolor.core.errors import InputError
 from dolor.core.records import HOP_S, AlertEvent, Assessment, is_watching
@@ -37,8 +37,8 @@ class AlertPolicy:
         self._time_s = math.inf
         self._events: list[Alarm] = []
         self._signs = Signs(self._settings)
-        outage = self.active(SENSORS)
-        self._outage = Outage(self._settings, outage.reason if outage else None)
+        alarm = self.active(SENSORS)
+        self._unwatched = UnwatchedTime(self._settings, alarm.reason if alarm else None)
 
     @property
     def in_episode(self) -> bool:
@@ -69,16 +69,16 @@ class AlertPolicy:
             self._end_pause(None)
         self._signs.update(state.clock_s, assessment)
         self._follow_episode(assessment)
-        self._outage.update(step_s, assessment)
-        self._follow_fault(SENSORS, self._outage.reason)
-        self._nag(assessment)
+        self._unwatched.update(step_s, assessment)
+        self._follow_fault(SENSORS, self._unwatched.reason)
+        self._escalate_and_remind(assessment)
         self._restarted = False
         return self._take_events()
 
     def set_faults(self, reasons: Mapping[str, str]) -> list[Alarm]:
-        """Name every fault outside the sensors that stands now. Any other has ended."""
-        standing = [alarm.cause for alarm in self.state.alarms if alarm.active]
-        for cause in (*reasons, *standing):
+        """Name every fault outside the sensors that is present now. Any other has ended."""
+        open_causes = [alarm.cause for alarm in self.state.alarms if alarm.active]
+        for cause in (*reasons, *open_causes):
             if cause not in (PAIN, SENSORS):
                 self._follow_fault(cause, reasons.get(cause))
         return self._take_events()
@@ -147,7 +147,7 @@ class AlertPolicy:
                 self._emit(alarm, "acknowledged", by)
             self._clear(alarm, by)
         self._signs.forget()
-        self._outage = Outage(self._settings)
+        self._unwatched = UnwatchedTime(self._settings)
         self.state.occupied = False
         return self._take_events()
 
@@ -194,7 +194,7 @@ class AlertPolicy:
             self.state.held = None
             self._raise(held)
 
-    def _nag(self, assessment: Assessment) -> None:
+    def _escalate_and_remind(self, assessment: Assessment) -> None:
         """Escalate what is unanswered, and remind of what goes on."""
         clock_s = self.state.clock_s
         # Of several unanswered alarms with one cause, the newest reminds for all.

@@ -19,9 +19,9 @@ HeadT = TypeVar("HeadT", bound=_Specified)
 
 
 def choose_heads(heads: Iterable[HeadT], sensors: Iterable[Sensor]) -> list[HeadT]:
-    """Return the widest heads that the sensors allow and that share none of them.
+    """Return heads whose sensors all work, those with most sensors first, using each sensor once.
 
-    Heads that can alert go first, so a wider one that cannot never displaces them.
+    Heads that can alert go first, so that one that cannot alert never displaces them.
     """
     free, chosen = set(sensors), []
     for head in sorted(heads, key=lambda head: (not head.spec.can_alert, -len(head.spec.sensors))):

@@ -1,4 +1,4 @@
-"""A head scores one window from the features of a set of sensors."""
+"""A head is a classifier for one set of sensors (not the patient's head). It scores a window."""
 
 import math
 from collections.abc import Callable

@@ -72,7 +72,7 @@ class Inlet:
         return times_s + self._shift_s, self._values[: len(times_s)]
 
 
-class Receiver:
+class LslReader:
     def __init__(self, settings: SensorSettings, origin_s: float) -> None:
         self._settings = settings
         self._origin_s = origin_s  # of the service's timeline, by LSL's clock
@@ -164,15 +164,15 @@ class Receiver:
 
 def receive(parent: wire.Parent, spec: dict[str, Any]) -> None:
     origin_s = max(pylsl.local_clock() - parent.now_s() for _ in range(5))  # the least disturbed
-    receiver = Receiver(msgspec.convert(spec["sensors"], SensorSettings), origin_s)
+    reader = LslReader(msgspec.convert(spec["sensors"], SensorSettings), origin_s)
     settled_s = parent.now_s() + LOOK_AROUND_S
     while True:
         now_s = parent.now_s()
         time.sleep(wire.next_batch_s(now_s - USUAL_DELAY_S) + USUAL_DELAY_S - now_s)
         now_s = parent.now_s()
-        receiver.look(now_s)
+        reader.look(now_s)
         if now_s >= settled_s:
-            parent.send(*receiver.read(now_s), *receiver.connect(now_s))
+            parent.send(*reader.read(now_s), *reader.connect(now_s))
 
 
 if __name__ == "__main__":

@@ -69,7 +69,7 @@ def serve(work: Callable[[Parent, dict[str, Any]], None]) -> None:
     except Exception as error:
         with contextlib.suppress(OSError):
             parent.send((END, (" ".join(str(error).split()) or type(error).__name__).encode()))
-    # Not an ordinary exit: a camera library's clean-up can hang, and helpers must go too.
+    # Not an ordinary exit: a camera library's clean-up can hang, and its children must go too.
     os.killpg(os.getpid(), signal.SIGKILL)
 
 

@@ -116,7 +116,7 @@ class Delivery:
         fewest, deadline_s = None, 0.0
         while self.link.connected:
             self.send_alerts()
-            left = self._settle()
+            left = self._take_answers()
             if fewest is None or left < fewest:
                 fewest, deadline_s = left, time.monotonic() + STALL_S
             if not left or time.monotonic() > deadline_s:
@@ -126,7 +126,7 @@ class Delivery:
         if sent := self._send_status("stopped"):
             with suppress(RuntimeError):
                 sent.wait_for_publish(STALL_S)
-        unsent = self._settle()
+        unsent = self._take_answers()
         self.link.close()
         if unsent:
             log.error("%d alert events were not delivered: the broker never took them", unsent)
@@ -149,9 +149,9 @@ class Delivery:
 
     def _step(self) -> bool:
         """Return whether the broker owes an answer."""
-        unanswered = self._settle()
+        unanswered = self._take_answers()
         self.send_alerts()
-        self._judge()
+        self._update_failure()
         session, now_s, last = self.link.session, time.monotonic(), self._status_attempt
         if session and now_s >= self._status_due_s:
             if last and last.session is session and not is_done(last.sent):
@@ -161,7 +161,7 @@ class Delivery:
                 self._status_attempt = _Attempt(session, sent, now_s)
         return self.link.connected and unanswered > 0
 
-    def _settle(self) -> int:
+    def _take_answers(self) -> int:
         """Take in receipts and the broker's answers. Return how many events it has yet to take."""
         receipts = [self._receipts.popleft() for _ in range(len(self._receipts))]
         unanswered = 0
@@ -182,7 +182,7 @@ class Delivery:
         self._outbox.confirm(receipts)
         return unanswered
 
-    def _judge(self) -> None:
+    def _update_failure(self) -> None:
         """Once failing, stay so until everything has got through."""
         now_s, timeout_s = time.monotonic(), self._settings.receipt_timeout_s
         entries, connected = self._outbox.entries, self.link.connected

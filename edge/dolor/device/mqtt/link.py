@@ -143,7 +143,7 @@ class Link:
         client.on_disconnect = self._on_disconnect
         client.on_message = self._on_message
         client.on_publish = self._on_publish
-        client.on_socket_open = _keep_prompt
+        client.on_socket_open = _send_without_delay
         return session
 
     def _stay_connected(self) -> None:
@@ -237,7 +237,7 @@ def describe(reason: ReasonCode) -> str:
     return str(reason).lower().replace("authorized", "authorised")
 
 
-def _keep_prompt(client: Client, session: Session, connection: Any) -> None:
+def _send_without_delay(client: Client, session: Session, connection: Any) -> None:
     # An alert follows an assessment, and Nagle's rule would hold it for 40 ms.
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     # The default buffer would hide an hour of assessments from a stalled broker.

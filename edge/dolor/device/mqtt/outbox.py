@@ -74,7 +74,7 @@ class Outbox:
         with self._lock:
             entries = [*self.entries, *new]
             while len(entries) > self._limit:
-                least = min(entries, key=_worth)
+                least = min(entries, key=_importance)
                 entries.remove(least)
                 changes[least.name] = None
                 if not self.dropped:
@@ -105,7 +105,7 @@ class Outbox:
         self.entries = tuple(entries)
 
 
-def _worth(entry: Pending) -> tuple[bool, bool]:
+def _importance(entry: Pending) -> tuple[bool, bool]:
     return entry.alert.event == "raised", entry.alert.kind == "pain"
 
 
