@@ -1,10 +1,12 @@
 """Running jobs on every core, or on a Dask cluster."""
 
 import logging
+import signal
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib.metadata import version
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
@@ -82,8 +84,23 @@ def run_jobs(
         kept_call = joblib.delayed(memory.cache(_call))
         calls = (kept_call(code, *call) for call in calls)
     if count:
-        results = joblib.Parallel(return_as="generator", batch_size=1)(calls)
+        with _ctrl_c_deferred():
+            results = joblib.Parallel(return_as="generator", batch_size=1)(calls)
         yield from tqdm(results, title, count, leave=False, disable=None)
+
+
+@contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """Workers started in here never see Ctrl-C, and so print no traceback. We stop them."""
+    if not hasattr(signal, "pthread_sigmask"):  # Windows
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it later would unblock the signal
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _call(_code: object, function: Callable[..., Any], arguments: tuple, options: dict) -> Any:
