@@ -64,7 +64,7 @@ class BedProcess:
         assert self._process.wait() == -9, "the bed died by itself"
 
 
-class Ward:
+class Acknowledger:
     """Keeps the first copy of each event, confirms it, and acknowledges every alarm."""
 
     def __init__(self, broker: Broker) -> None:
@@ -95,7 +95,7 @@ def main(faults: int, seed: int, as_bed: tuple[str, Path] | None) -> None:
     committed: list[AlertMessage] = []
     with tempfile.TemporaryDirectory() as folder, Broker(Path(folder)) as broker:
         state_dir = Path(folder, "state")
-        ward, bed = Ward(broker), BedProcess(broker, state_dir, committed)
+        ward, bed = Acknowledger(broker), BedProcess(broker, state_dir, committed)
         try:
             for fault in drawn:
                 time.sleep(rng.uniform(0, 0.5))

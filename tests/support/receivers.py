@@ -31,7 +31,6 @@ class LoopbackServer:
         self.port = free_port()
         self.mode = "accept"
         self.received: list = []
-        self.attempts = 0
         self.is_up = False
 
     def __enter__(self):
@@ -77,7 +76,6 @@ class Webhook(LoopbackServer):
                 body = self.rfile.read(size := int(self.headers.get("Content-Length", 0)))
                 if self.command == "POST" and len(body) < max(size, 1):  # its sender was killed
                     return
-                owner.attempts += 1
                 if owner.mode == "hang":
                     while owner.mode == "hang":
                         time.sleep(0.05)
@@ -176,7 +174,6 @@ class MllpServer(LoopbackServer):
         with suppress(asyncio.IncompleteReadError, OSError, asyncio.CancelledError):
             while True:
                 message = await reader.readmessage()
-                self.attempts += 1
                 if self.mode == "hang":
                     while self.mode == "hang":
                         await asyncio.sleep(0.05)
@@ -217,7 +214,6 @@ class SmtpServer(LoopbackServer):
         self.url = f"mailto://127.0.0.1:{self.port}?{people}&smtp=127.0.0.1&mode=insecure"
 
     async def handle_DATA(self, server, session, envelope) -> str:  # noqa: N802
-        self.attempts += 1
         while self.mode == "hang":
             await asyncio.sleep(0.05)
         if self.mode == "refuse":

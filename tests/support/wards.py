@@ -117,7 +117,7 @@ def running_ward(folder: Path, mqtt: MqttSettings, **options) -> Iterator[Runnin
         ward.stop()
 
 
-class Agent:
+class ThreadedBed:
     """A real bed in its own thread. It shows `face` ten times as fast as life; None stalls it."""
 
     def __init__(self, mqtt: MqttSettings, face: str | None = "calm", **bed) -> None:
@@ -132,7 +132,7 @@ class Agent:
             face = self.face
             self.bed.play(**{face: 1}) if face else self.bed.push(None)
 
-    def __enter__(self) -> "Agent":
+    def __enter__(self) -> "ThreadedBed":
         self._thread.start()
         return self
 

@@ -29,7 +29,7 @@ SILENT, LOUD = ("bed1", "bed2", "bed3"), "bed4"
 SHIFT = [(100, 0), (70, 0), (70, 6), (100, 0), (70, 0), (70, 5)]
 
 
-class Unit(ExitStack):
+class MonitoredWard(ExitStack):
     """A ward and its beds, faster than life. The beds' time of day is three days behind."""
 
     def __init__(self, folder, broker, monkeypatch):
@@ -90,7 +90,7 @@ def test_monitor_score_gather_train_compare_sign_and_deploy(tmp_path, broker, mo
     Path("ward.toml").write_text("")
     Path("engineer.toml").write_text(broker.toml("deploy"))
     Path("fixed.dolor").write_bytes(make_bundle(2))
-    with Unit(tmp_path, broker, monkeypatch) as unit:
+    with MonitoredWard(tmp_path, broker, monkeypatch) as unit:
         for number, (seconds, total) in enumerate(SHIFT):
             unit.play(seconds, pain=total > 0)
             for bed in unit.services:

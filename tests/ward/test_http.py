@@ -23,7 +23,7 @@ from dolor.replay.readers.stored import describe
 from dolor_tools.data.importers import load_dataset
 from tests.support.beds import ScriptedBed
 from tests.support.broker import Broker, free_port, wait_until
-from tests.support.wards import PASSWORD, Agent, running_ward
+from tests.support.wards import PASSWORD, ThreadedBed, running_ward
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def ward(tmp_path, broker):
 
 @pytest.fixture
 def agent(broker, ward):
-    with Agent(broker.settings()) as running:
+    with ThreadedBed(broker.settings()) as running:
         ward.wait_for("No signs")
         yield running
 
@@ -116,7 +116,7 @@ def test_no_alert_is_lost_or_doubled_across_restarts_of_ward_and_broker(broker, 
 
 
 def test_an_unreachable_bed_is_answered_here_only_and_rings_again_on_return(broker, ward, tmp_path):
-    with Agent(broker.settings(), state_dir=tmp_path) as agent:
+    with ThreadedBed(broker.settings(), state_dir=tmp_path) as agent:
         alert_id = ring(ward, agent)
     wait_until(lambda: "Now: not monitored" in ward.tile().flags)
     assert "unanswered" in ward.client("admin").post("/beds/bed1/remove").text

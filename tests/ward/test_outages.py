@@ -14,7 +14,7 @@ from dolor_ward.tiles import tile_of
 from tests.support.puppets import CALM, numbered
 
 
-class Ward:
+class ClockedWard:
     """It starts an hour ago, with a link, and its clock moves only when told to."""
 
     def __init__(self, database: Database, second: float = 0) -> None:
@@ -44,7 +44,7 @@ class Ward:
 @pytest.fixture
 def ward(tmp_path):
     with closing(Database(tmp_path / "ward.db")) as database:
-        yield Ward(database)
+        yield ClockedWard(database)
 
 
 def test_a_bed_rings_only_if_someone_is_expected_in_it(ward):
@@ -61,12 +61,12 @@ def test_an_answer_lasts_through_a_restart_but_not_into_the_next_silence(ward):
     assert ward.outages.answer(ward.bed, "Kim", ward.now)
     assert not ward.outages.answer(ward.bed, "Lee", ward.now)
     ward.station.__exit__()
-    ward = Ward(ward.station.database, ward.second + 60)
+    ward = ClockedWard(ward.station.database, ward.second + 60)
     assert ward.after(60) == Outage(answered_by="Kim")
     ward.hear()
     assert ward.after(11).rings
     ward.station.__exit__()
-    assert Ward(ward.station.database, ward.second).after(60).rings
+    assert ClockedWard(ward.station.database, ward.second).after(60).rings
 
 
 def test_a_lost_link_is_one_alarm_that_comes_back_and_beds_get_time_to_return(ward):

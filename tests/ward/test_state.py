@@ -36,7 +36,7 @@ def status(**fields) -> StatusMessage:
     return StatusMessage(**{"bed": "bed1", "status": "online", "boot": "one", **fields})
 
 
-class Ward(Station):
+class OfflineStation(Station):
     def __init__(self, folder, **config) -> None:
         super().__init__(WardConfig(**config), Database(folder / "ward.db"))
 
@@ -54,7 +54,7 @@ class Ward(Station):
 
 @pytest.fixture
 def ward(tmp_path):
-    return Ward(tmp_path)
+    return OfflineStation(tmp_path)
 
 
 LIFE = [
@@ -71,13 +71,13 @@ LIFE = [
 @settings(max_examples=40)
 def test_events_in_any_order_and_number_leave_the_latest_state(tmp_path_factory, deliveries):
     folder = tmp_path_factory.mktemp("ward")
-    ward = Ward(folder)
+    ward = OfflineStation(folder)
     for message, then_restart in deliveries:
         ward.tell(message)
         if then_restart:
             ward.flush()
             ward.database.close()
-            ward = Ward(folder)
+            ward = OfflineStation(folder)
     ward.flush()
     latest = max((message for message, _ in deliveries), key=lambda message: message.sequence)
     assert bool(ward.tile().alarms) == (not latest.acknowledged)
@@ -97,7 +97,7 @@ def test_a_last_will_silences_a_bed_at_once_and_a_retained_status_revives_none(w
 
 
 def test_a_listed_bed_that_never_spoke_is_shown_and_others_are_not(tmp_path):
-    ward = Ward(tmp_path, beds={"bed2": "Bed 2"})
+    ward = OfflineStation(tmp_path, beds={"bed2": "Bed 2"})
     ward.tell(assessment())
     (tile,) = (tile_of(bed, at(0), WardSettings()) for bed in ward.beds.values())
     assert (tile.name, tile.headline, tile.age) == ("Bed 2", "Not monitored", "no data yet")
@@ -146,7 +146,7 @@ def test_an_unreadable_message_is_shown_and_is_no_sign_of_life(ward, payload):
 @given(st.binary(max_size=40), st.text(max_size=70))
 def test_nothing_on_the_wire_raises(tmp_path_factory, payload, bed):
     folder = tmp_path_factory.getbasetemp() / "wire"
-    ward = Ward(folder)
+    ward = OfflineStation(folder)
     for subtopic in ("alert", "status", "assessment", "reply"):
         ward.hear(f"dolor/{bed}/{subtopic}", payload, False, at(0))
     assert all(name.isascii() and state.assessment is None for name, state in ward.beds.items())

@@ -22,7 +22,7 @@ NO_FACE = {"state": "cannot_assess", "reason": "no face", "score": None, "can_al
 TECHNICAL = {"kind": "technical", "cause": "sensors", "reason": "cannot watch for pain: no face"}
 
 
-class Bed(BedState):
+class ScriptedState(BedState):
     """Its clock is `second`, and its device's agrees."""
 
     def __init__(self, **fields) -> None:
@@ -75,7 +75,7 @@ class Bed(BedState):
 )
 @settings(max_examples=400)
 def test_only_what_is_calm_fresh_and_not_in_a_study_reads_no_signs(age_s, **fields):
-    bed = Bed(**fields)
+    bed = ScriptedState(**fields)
     bed.second = age_s
     tile, calm = bed.tile(), is_calm(bed.assessment) and not fields["silent"]
     assert (tile.headline == "No signs") == (calm and age_s < 10)
@@ -98,9 +98,9 @@ def test_every_fault_says_what_to_do(fault):
 
 
 def test_advice_names_the_sensor_and_passes_on_a_fault_that_it_does_not_know():
-    tile = Bed(**NO_FACE | {"reason": "lead off"}, sensors={"ecg": "lead off"}).tile()
+    tile = ScriptedState(**NO_FACE | {"reason": "lead off"}, sensors={"ecg": "lead off"}).tile()
     assert tile.detail == "One ECG lead is off. Put it back on."
-    tile = Bed(**NO_FACE | {"reason": "lens {fogged}"}).tile()
+    tile = ScriptedState(**NO_FACE | {"reason": "lens {fogged}"}).tile()
     assert tile.detail == "Lens {fogged}. Check the patient, and call support."
 
 
@@ -109,25 +109,31 @@ def test_advice_names_the_sensor_and_passes_on_a_fault_that_it_does_not_know():
     [("pain_signs", "Brief signs of pain"), ("cannot_assess", "Cannot assess")],
 )
 def test_a_passing_state_shows_at_once_but_moves_the_bed_only_if_it_lasts(passing, headline):
-    bed = Bed()
+    bed = ScriptedState()
     calm, tile = bed.tile(), bed.show(1, state=passing)
     assert (tile.headline, tile.rank) == (headline, calm.rank)
     assert bed.show(19, state=passing, in_episode=passing == "pain_signs").rank < calm.rank
 
 
 def test_whatever_waits_for_an_answer_comes_before_a_bed_that_is_switched_off():
-    pain, technical, both, dead, episode = Bed(), Bed(**NO_FACE), Bed(), Bed(), Bed(in_episode=True)
+    pain, technical, both, dead, episode = (
+        ScriptedState(),
+        ScriptedState(**NO_FACE),
+        ScriptedState(),
+        ScriptedState(),
+        ScriptedState(in_episode=True),
+    )
     both.alarm(**TECHNICAL)
     both.second = dead.second = 60
     answered = Outage(answered_by="Kim")
     tiles = [pain.alarm(), technical.alarm(**TECHNICAL), dead.tile(Outage(rings=True))]
-    tiles += [episode.tile(), dead.tile(answered), Bed().tile()]
+    tiles += [episode.tile(), dead.tile(answered), ScriptedState().tile()]
     assert [tile.rank[0] for tile in tiles] == sorted({tile.rank[0] for tile in tiles})
     assert both.tile(answered).place == "technical"
 
 
 def test_an_alarm_outranks_silence_and_still_says_that_the_bed_is_silent():
-    bed = Bed()
+    bed = ScriptedState()
     bed.alarm()
     bed.second = 60
     tile = bed.tile()
@@ -135,14 +141,14 @@ def test_an_alarm_outranks_silence_and_still_says_that_the_bed_is_silent():
 
 
 def test_the_reason_for_an_episode_that_is_over_does_not_read_as_the_present():
-    bed = Bed()
+    bed = ScriptedState()
     assert bed.alarm().detail == "Brow lowered"
     tile = bed.alarm("reminded", active=False)
     assert tile.detail.startswith("At ") and tile.flags == ["Now: no signs"]
 
 
 def test_an_answered_episode_keeps_its_place_when_the_face_is_hidden():
-    bed = Bed(state="pain_signs")
+    bed = ScriptedState(state="pain_signs")
     bed.alarm()
     seen = bed.answer()
     for after_s in (1, 30):
@@ -152,14 +158,14 @@ def test_an_answered_episode_keeps_its_place_when_the_face_is_hidden():
 
 
 def test_care_mode_and_its_countdown_show_whatever_else_does():
-    bed, words = Bed(state="care", care_left_s=90), "Care mode, 1:30 left"
+    bed, words = ScriptedState(state="care", care_left_s=90), "Care mode, 1:30 left"
     assert (bed.tile().headline, bed.tile().flags) == (words, [])
     assert words in bed.show(**NO_FACE, care_left_s=90).flags
     assert words in bed.alarm().flags
 
 
 def test_a_reminder_is_not_overdue_at_first_and_its_answer_has_its_own_name():
-    bed = Bed(state="pain_signs")
+    bed = ScriptedState(state="pain_signs")
     bed.alarm()
     assert bed.alarm("escalated", priority="medium").headline == "Pain alarm, overdue"
     bed.answer("Kim", priority="medium")
@@ -171,7 +177,7 @@ def test_a_reminder_is_not_overdue_at_first_and_its_answer_has_its_own_name():
 
 
 def test_an_alarm_answered_after_its_signs_have_stopped_still_asks_for_a_score():
-    bed = Bed()
+    bed = ScriptedState()
     bed.alarm()
     bed.answer(active=False)
     tile = bed.alarm("cleared", active=False, acknowledged=True)
@@ -184,7 +190,7 @@ def test_a_silent_study_asks_for_scores_and_shows_nothing_of_the_model():
     tiles = []
     for state, baseline in (("no_signs", "confirmed"), ("pain_signs", "suspect")):
         fields = {"silent": True, "state": state, "baseline": baseline}
-        bed = Bed(**fields, in_episode=state == "pain_signs")
+        bed = ScriptedState(**fields, in_episode=state == "pain_signs")
         assert bed.tile().headline == "Score now"
         tiles.append(bed.score())
         tiles[-1].modes = []
@@ -197,4 +203,4 @@ def test_a_silent_study_asks_for_scores_and_shows_nothing_of_the_model():
 )
 def test_vitals_are_read_against_the_profile(profile, words):
     vitals = {"heart_rate_bpm": 140, "skin_peaks_per_s": 0.2}
-    assert Bed(profile=profile, vitals=vitals).tile().vitals == words
+    assert ScriptedState(profile=profile, vitals=vitals).tile().vitals == words

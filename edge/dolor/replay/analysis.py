@@ -112,7 +112,7 @@ def analyse(
     model = load_as_run(_path(bundle)) if bundle else None
     baselines = read_baselines(_paths(baseline), options, model, settings)
     pictures = _path(video) if video else None
-    run = Run(ReplayInputs(pictures, _paths(signals), options, model, settings, baselines))
+    run = Replay(ReplayInputs(pictures, _paths(signals), options, model, settings, baselines))
     analysis = Analysis()
     for result in run:
         if isinstance(result, FrameResult):
@@ -124,7 +124,7 @@ def analyse(
     return analysis
 
 
-class Run:
+class Replay:
     """One recording's results as a stream, for those too long to hold."""
 
     def __init__(self, inputs: ReplayInputs) -> None:

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.support.broker import PATIENCE_S
 from tests.support.browsers import CHROMIUM, WALL, launched, signed_in_page
 from tests.support.puppets import Puppets, numbered
-from tests.support.wards import Agent, running_ward
+from tests.support.wards import ThreadedBed, running_ward
 
 expect.set_options(timeout=1000 * PATIENCE_S)
 
@@ -32,7 +32,9 @@ def ward(request, tmp_path, broker):
 @pytest.fixture
 def start_bed(broker):
     with ExitStack() as stack:
-        yield lambda bed, **more: stack.enter_context(Agent(broker.settings(), id=bed, **more))
+        yield lambda bed, **more: stack.enter_context(
+            ThreadedBed(broker.settings(), id=bed, **more)
+        )
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.support.broker import wait_until
 from tests.support.browsers import PHONE, headline, tap_acknowledge, tile
-from tests.support.wards import Agent
+from tests.support.wards import ThreadedBed
 
 BED = "/beds/bed1"
 
@@ -114,13 +114,13 @@ def test_a_new_patient_inherits_no_alarm_no_care_mode_and_no_half_typed_note(
 
 
 def test_a_discharge_waits_for_a_device_that_is_off(tmp_path, broker, page):
-    with Agent(broker.settings(), "pain", state_dir=tmp_path / "card"):
+    with ThreadedBed(broker.settings(), "pain", state_dir=tmp_path / "card"):
         expect(headline(page)).not_to_have_text("Not monitored")
     expect(tile(page)).to_contain_text("Device offline")
     press(page, "Discharge", "The bed has not heard yet")
     treat(page, "for the next patient")
     expect(page.locator("#patient")).to_contain_text("has not heard")
-    with Agent(broker.settings(), "absent", state_dir=tmp_path / "card") as agent:
+    with ThreadedBed(broker.settings(), "absent", state_dir=tmp_path / "card") as agent:
         expect(page.locator("#patient")).not_to_contain_text("has not heard")
         assert not agent.bed.status().occupied
         expect(page.locator("#log")).to_contain_text("for the next patient")

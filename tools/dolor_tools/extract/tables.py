@@ -14,7 +14,7 @@ from dolor.core.bundle.layers import load_as_run
 from dolor.core.errors import InputError
 from dolor.core.records import Assessment
 from dolor.core.settings import MonitorSettings
-from dolor.replay.analysis import ALERT_COLUMNS, FACE_COLUMNS, FRAME_COLUMNS, FrameResult, Run
+from dolor.replay.analysis import ALERT_COLUMNS, FACE_COLUMNS, FRAME_COLUMNS, FrameResult, Replay
 from dolor.replay.inputs import ReplayInputs
 from dolor.replay.readers import ReadOptions
 from dolor.replay.readers.track import reading
@@ -51,7 +51,7 @@ class Extractor:
         inputs = ReplayInputs(
             found.video, found.signals, options, bundle, self.settings, self.baselines
         )
-        run, stem = Run(inputs), self.out / found.name
+        run, stem = Replay(inputs), self.out / found.name
         frames, windows, alerts = (stack.enter_context(_whole(stem, e)) for e in TABLE_ENDINGS)
         window_rows, alert_rows = (csv.writer(f, lineterminator="\n") for f in (windows, alerts))
         frames.write(",".join(FRAME_COLUMNS) + "\n")

@@ -5,7 +5,7 @@ import math
 import uuid
 from collections.abc import Mapping
 
-from dolor.core.alerts.evidence import UnwatchedTime, Signs
+from dolor.core.alerts.evidence import Signs, UnwatchedTime
 from dolor.core.alerts.state import Alarm, AlarmState
 from dolor.core.errors import InputError
 from dolor.core.records import HOP_S, AlertEvent, Assessment, is_watching

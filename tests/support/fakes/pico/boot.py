@@ -20,12 +20,12 @@ class ADC:
         return code << 4 | code >> 8
 
 
-class Machine:
+class FakeMachine:
     ADC = ADC
     Pin = int
 
 
-sys.modules["machine"] = Machine
+sys.modules["machine"] = FakeMachine
 sys.path.insert(0, sys.argv[2])
 __import__(sys.argv[3])
 if sys.argv[3] == "sampler":  # without main.py's wait
