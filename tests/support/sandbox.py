@@ -27,18 +27,22 @@ DAY_S = 86400
 class Sandbox:
     """`true_s` is real time. The ward's and the bed's times of day are each off by an error."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, **bed) -> None:
         self.folder, self.true_s = folder, 1000.0
         self.ward_error_s, self.bed_error_s = 0.0, -3.5 * DAY_S
         self.is_linked = True
+        self._bed_options, self._ward_powered_s = bed, 0.0
         self.station = self.bed = None
         self.outbox: list[messages.AlertMessage] = []
         self.alerts: list[tuple[float, messages.AlertMessage]] = []  # all made, with true times
         self._clients: dict[str, TestClient] = {}
         self._stack = ExitStack()
-        ward_time = SimpleNamespace(time=self.ward_time, monotonic=lambda: self.true_s)
+        ward_time = SimpleNamespace(
+            time=self.ward_time, monotonic=lambda: self.true_s - self._ward_powered_s
+        )
         for name, fake in {
             "dolor_ward.clocks.time": ward_time,
+            "dolor_ward.stays.steady_clock_name": lambda: str(self._ward_powered_s),
             "dolor_ward.web.entries.OBEYED_WITHIN_S": 0,
             "dolor.device.clock.time": SimpleNamespace(
                 time=lambda: EPOCH + self.true_s + self.bed_error_s,
@@ -62,7 +66,9 @@ class Sandbox:
     def is_connected(self) -> bool:
         return self.is_linked and self.station is not None
 
-    def start_ward(self) -> None:
+    def start_ward(self, rebooted: bool = False) -> None:
+        if rebooted:
+            self._ward_powered_s = self.true_s
         database = database_with_users(self.folder / "ward.db")
         with database.writing() as connection:
             connection.execute("PRAGMA synchronous = OFF")
@@ -97,7 +103,7 @@ class Sandbox:
             self.bed.close()
         self.true_s += 40
         self._powered_s, self._power_up = self.true_s - 20, uuid.uuid4().hex
-        self.bed = ScriptedBed(state_dir=self._card)
+        self.bed = ScriptedBed(state_dir=self._card, **self._bed_options)
 
     def play(self, **seconds: int) -> None:
         for face, count in seconds.items():

@@ -9,13 +9,15 @@ from msgspec.structs import replace
 
 from dolor.core.records import AlertEvent
 from dolor.protocol.messages import AlertMessage, StatusMessage, decode, encode
-from dolor_ward.clocks import BedClock, Now
+from dolor_ward.clocks import BedClock, Now, Uptime, uptime_of
 from dolor_ward.rows import MAX_TEXT_CHARACTERS, Alert, Entry, Event, Statement, StoredRow
 from dolor_ward.stays import Stays
 
 DISCHARGED, FORGOTTEN = "patient discharged", "the device no longer holds it"
 # Any other fault is the device's own, and outlasts a patient.
 _PATIENTS_CAUSES = ("pain", "sensors", "baseline")
+# A change of patient at the bed may be a second device under its name, which shows by then.
+CHANGE_BELIEVED_AFTER_S = 30
 
 
 class AlarmBook:
@@ -87,16 +89,17 @@ class AlarmBook:
         old = events.get((told.sequence, told.event))
         if old and not (old.estimated and (is_exact or for_good or old.inferred > inferred)):
             return [*rows, old]
-        when = self._clock.place(message, now).ago(max(message.age_s, 0) if inferred else 0)
+        age_s = max(message.age_s, 0) if inferred else 0
+        when, uptime = self._clock.place(message, now).ago(age_s), uptime_of(message, age_s)
         is_settled = is_exact or for_good
         if told.event == "raised":
-            stay, learned = self._stays.owner(message.stay, when, now)
+            stay, learned = self._stays.owner(message.stay, when, now, uptime)
             rows += learned
             new = Alert(message.bed, message.id, stay.id, message.kind, when.wall)
             self.alerts.setdefault(message.id, new).stay = stay.id
         alert = self.alerts[message.id]
-        is_echo = told.event != "raised" and self._left_before(alert, when)
-        if is_echo and is_settled and not old:  # the bed, catching up with a discharge
+        is_echo = told.event != "raised" and self._left_before(alert, when, uptime, is_settled)
+        if is_echo and not old:  # the bed, catching up with a discharge
             return rows
         event = events[told.sequence, told.event] = Event(
             *(alert.bed, alert.id, told.sequence, told.event, when.wall, alert.stay, alert.kind),
@@ -187,9 +190,19 @@ class AlarmBook:
     def _is_patients(self, alert: Alert) -> bool:
         return alert.kind == "pain" or alert.cause in _PATIENTS_CAUSES
 
-    def _left_before(self, alert: Alert, when: Now) -> bool:
+    def _left_before(self, alert: Alert, when: Now, uptime: Uptime, is_settled: bool) -> bool:
+        """Whether it is certain that the alert's patient had been discharged by then."""
         stay = self._stays.by_id.get(alert.stay)
-        return bool(stay and self._is_patients(alert) and self._stays.was_discharged_by(stay, when))
+        if not (stay and self._is_patients(alert)):
+            return False
+        is_certain = is_settled or uptime.name == stay.bed_uptime_id
+        return is_certain and self._stays.was_discharged_by(stay, when, uptime)
+
+    def _is_left_over(self, alert: Alert, now: Now) -> bool:
+        """Whether the bed has dropped it with its patient, unknown to a restored history."""
+        stay, then = self._stays.by_id.get(alert.stay), now.ago(CHANGE_BELIEVED_AFTER_S)
+        is_dropped = alert.forgotten and alert.waiting and self._is_patients(alert)
+        return bool(is_dropped and stay and self._stays.had_ended_by(stay, then))
 
     def _forgotten_by(self, status: StatusMessage, now: Now) -> list[StoredRow]:
         """Find alerts that the device has lost. Unanswered ones stay on the page until answered."""
@@ -200,6 +213,9 @@ class AlarmBook:
             predates_it = boot == status.boot and status.time <= time
             if alert.is_open and not (alert.id in held or alert.forgotten or predates_it):
                 alert.forgotten, alert.active, alert.paused = True, False, False
+                rows += self._settle(alert, now)
+            if alert.id not in held and self._is_left_over(alert, now):
+                alert.waiting = alert.overdue = False
                 rows += self._settle(alert, now)
         return rows
 

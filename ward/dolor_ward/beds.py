@@ -249,7 +249,7 @@ class BedState:
 
     def discharge(self, by: str, key: str, now: Now) -> list[StoredRow]:
         done = self.entry(now, "command", by, COMMAND_WORDS["discharge"], key)
-        rows = self.stays.discharge(by, key, now)
+        rows = self.stays.discharge(by, key, now, self.clock.uptime(now))
         return self._charted([*rows, *self.alarms.close_discharged(now), done])
 
     def admit(
@@ -260,10 +260,10 @@ class BedState:
         rows = self.stays.admit(by, key, now, profile, hospital_number)
         return [*rows, self.entry(now, "command", by, words, key)]
 
-    def set_recording(self, on: bool, by: str, key: str, now: Now) -> list[StoredRow]:
+    def set_recording(self, stay: Stay, on: bool, by: str, key: str, now: Now) -> list[StoredRow]:
         words = "recording started, with consent" if on else WITHDRAWN
-        rows = self.stays.set_recording(on, by, key, now)
-        return [*rows, self.entry(now, "command", by, words, key)]
+        rows = self.stays.set_recording(stay, on, by, key, now)
+        return [*rows, replace(self.entry(now, "command", by, words, key), stay=stay.id)]
 
     def _charted(self, rows: list[StoredRow]) -> list[StoredRow]:
         """Keep the chart in step with what is stored."""

@@ -5,6 +5,9 @@ the age of any other message from the same power-up.
 """
 
 import time
+import uuid
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from dolor.protocol.messages import Stamped
@@ -14,6 +17,7 @@ MAX_DRIFT_S = 1.0  # before what is stored of a bed's clocks is renewed
 RENEW_S = 86400
 MAX_BELIEVED_AGE_S = 7 * 86400  # an older time of day is a clock that was never set
 KEPT_POWER_UPS = 8
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
 class Now(NamedTuple):
@@ -28,13 +32,30 @@ class Now(NamedTuple):
         return self.ago(max(self.wall - wall, 0))
 
 
+class Uptime(NamedTuple):
+    """A reading of a clock that nothing can set. Only those with one name can be compared."""
+
+    name: str
+    seconds: float
+
+
 def now() -> Now:
     return Now(time.time(), time.monotonic())
 
 
+@cache
+def steady_clock_name() -> str:
+    """It outlasts a restart of the ward, but not of its machine."""
+    return _BOOT_ID.read_text("ascii").strip() if _BOOT_ID.exists() else uuid.uuid4().hex
+
+
+def uptime_of(message: Stamped, earlier_s: float = 0.0) -> Uptime:
+    return Uptime(message.uptime_id[:MAX_TEXT_CHARACTERS], message.uptime_s - earlier_s)
+
+
 def _reading(message: Stamped) -> tuple[str, float]:
     if message.uptime_id:
-        return message.uptime_id[:MAX_TEXT_CHARACTERS], message.uptime_s
+        return uptime_of(message)
     return message.boot[:MAX_TEXT_CHARACTERS], message.time  # all that the first release sends
 
 
@@ -75,6 +96,11 @@ class BedClock:
         lag_s = self._stored.lag_s if self._stored and not message.clock_synced else 0
         guess = now.at_wall(message.wall_time + lag_s)
         return guess if now.wall - guess.wall < MAX_BELIEVED_AGE_S else now
+
+    def uptime(self, now: Now) -> Uptime | None:
+        """Return the bed's uptime, had it stayed on since it was last heard."""
+        name = next(reversed(self._zeros), None)
+        return Uptime(name, now.steady - self._zeros[name]) if name else None
 
     def read(self, now: Now) -> float | None:
         """Return the bed's time of day, which it judges commands by, once that is known."""

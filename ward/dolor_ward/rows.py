@@ -65,6 +65,11 @@ class Stay(StoredRow):
     hospital_number: str = ""  # never sent to a bed
     recording: bool | None = None  # consent to keep features; None where no bed keeps them
     simulated: bool = False
+    # The discharge by each machine's uptime, which holds whatever becomes of the time of day.
+    ward_uptime_id: str | None = None
+    ward_uptime_s: float = 0.0
+    bed_uptime_id: str | None = None
+    bed_uptime_s: float = 0.0
 
 
 class DeviceStay(StoredRow):

@@ -4,14 +4,23 @@ A stay runs from first sight or first entry until a discharge, through any chang
 a nurse decides holds on the ward at once, and waits as an order until the bed has obeyed it.
 """
 
-import math
+import re
 import uuid
 from collections.abc import Iterable
 
-from dolor.core.commands import Admit, Discharge, NurseCommand, SetRecording, is_first_stay
+from msgspec.structs import replace
+
+from dolor.core.commands import (
+    STAY_PATTERN,
+    Admit,
+    Discharge,
+    NurseCommand,
+    SetRecording,
+    is_first_stay,
+)
 from dolor.core.profiles import ProfileName
 from dolor.protocol.messages import StatusMessage
-from dolor_ward.clocks import Now
+from dolor_ward.clocks import Now, Uptime, steady_clock_name
 from dolor_ward.rows import (
     BedOrder,
     BedRow,
@@ -31,6 +40,13 @@ def new_id() -> str:
     return str(uuid.uuid4())
 
 
+def _end_of(stay: Stay, now: Now) -> float:
+    """Return a stored stay's end on the steady clock."""
+    if stay.ward_uptime_id == steady_clock_name():
+        return stay.ward_uptime_s
+    return now.at_wall(stay.ended or now.wall).steady
+
+
 class Stays:
     def __init__(
         self,
@@ -44,7 +60,7 @@ class Stays:
         self.by_id = {stay.id: stay for stay in stays}
         self.orders = [order for order in orders if order.stay in self.by_id]
         self._links = {link.device_stay: link.stay for link in links if link.stay in self.by_id}
-        self._ended = {s.id: now.at_wall(s.ended) for s in self.by_id.values() if s.ended}
+        self._ended_steady = {s.id: _end_of(s, now) for s in self.by_id.values() if s.ended}
         # Until someone is seen or something is entered, it is not stored and has not begun.
         self.current = self.by_id.get(row.stay or "") or Stay(row.bed, new_id(), 0.0)
 
@@ -59,12 +75,19 @@ class Stays:
         stay = self.current
         return stay.admitted is None and (stay.follows is not None or not self._links)
 
+    def awaits_consent(self, stay: Stay) -> bool:
+        """Whether the device has yet to hear what was last said of recording this patient."""
+        return any(o.command in ("record", "withdraw") and o.stay == stay.id for o in self.orders)
+
     def begun(self, now: Now) -> list[StoredRow]:
         return [] if self.current.id in self.by_id else self._make_current(self.current, now)
 
-    def discharge(self, by: str, key: str, now: Now) -> list[StoredRow]:
-        rows = self.begun(now)
-        self.current.discharged_by = by
+    def discharge(self, by: str, key: str, now: Now, uptime: Uptime | None) -> list[StoredRow]:
+        stay, rows = self.current, self.begun(now)
+        stay.discharged_by = by
+        stay.ward_uptime_id, stay.ward_uptime_s = steady_clock_name(), now.steady
+        if uptime:
+            stay.bed_uptime_id, stay.bed_uptime_s = uptime
         rows += self._make_current(Stay(self.row.bed, new_id(), now.wall), now)
         return rows + self._order("discharge", by, key)
 
@@ -79,10 +102,10 @@ class Stays:
         stay.profile, stay.hospital_number = profile, hospital_number
         return [*rows, stay]
 
-    def set_recording(self, on: bool, by: str, key: str, now: Now) -> list[StoredRow]:
+    def set_recording(self, stay: Stay, on: bool, by: str, key: str, now: Now) -> list[StoredRow]:
         rows = self.begun(now)
-        self.current.recording = on
-        return [*rows, self.current, *self._order("record" if on else "withdraw", by, key)]
+        stay.recording = on
+        return [*rows, stay, *self._order("record" if on else "withdraw", by, key, stay)]
 
     def follow(self, device_stay: str, now: Now) -> list[StoredRow]:
         """Take the device's word for the stay that it has now."""
@@ -116,21 +139,28 @@ class Stays:
         if stay is None or stay.discharged_by or other.follows != stay.id:
             return []
         other.ended, other.follows, stay.ended = now.wall, None, None
+        self._ended_steady[other.id] = now.steady
         self.current, self.row.stay = stay, stay.id
         return [other, stay, self.row]
 
-    def owner(self, device_stay: str, when: Now, now: Now) -> tuple[Stay, list[StoredRow]]:
+    def owner(
+        self, device_stay: str, when: Now, now: Now, uptime: Uptime | None = None
+    ) -> tuple[Stay, list[StoredRow]]:
         """Return whom a device's message of that moment was about, with what was learned."""
         rows = self._learn(device_stay, now)
         stay = self.by_id[self._links[device_stay]]
         # A device that had not heard of a discharge was wrong about who lay in the bed.
-        while self.was_discharged_by(stay, when) and (after := self._after(stay)):
+        while self.was_discharged_by(stay, when, uptime) and (after := self._after(stay)):
             stay = after
         return stay, rows
 
-    def was_discharged_by(self, stay: Stay, when: Now) -> bool:
-        ended = self._ended[stay.id].steady if stay.discharged_by else math.inf
-        return when.steady > ended
+    def was_discharged_by(self, stay: Stay, when: Now, uptime: Uptime | None) -> bool:
+        if uptime and uptime.name == stay.bed_uptime_id:
+            return uptime.seconds > stay.bed_uptime_s
+        return bool(stay.discharged_by) and self.had_ended_by(stay, when)
+
+    def had_ended_by(self, stay: Stay, when: Now) -> bool:
+        return stay.ended is not None and when.steady > self._ended_steady[stay.id]
 
     def command_for(self, status: StatusMessage, sent_at: float | None) -> NurseCommand | None:
         """Return the next order, put to the device that sent this status."""
@@ -140,6 +170,8 @@ class Stays:
         usual: dict = {"by": order.by, "request_id": order.key, "sent_at": sent_at}
         if not status.software:  # the first release refuses fields that it does not know
             return Discharge(**usual) if order.command == "discharge" else Admit(**usual)
+        if deletions := self._deletions(order, status):
+            return replace(deletions[0], sent_at=sent_at)
         usual["stay"] = status.stay
         if order.command == "discharge":
             return Discharge(**usual, next_stay=order.stay)
@@ -160,7 +192,25 @@ class Stays:
             return is_there
         if order.command == "admit":
             return not is_there
-        return not is_there or status.recording in (None, order.command == "record")
+        if not is_there:
+            return not self._deletions(order, status)
+        return status.recording in (None, order.command == "record")
+
+    def _deletions(self, order: BedOrder, status: StatusMessage) -> list[SetRecording]:
+        """Return what is left of a withdrawal for someone who has gone.
+
+        It names each id that a device had for them, as the ward cannot tell which card this is.
+        """
+        is_there = self._links.get(status.stay) == order.stay
+        if order.command != "withdraw" or is_there or status.recording is None:
+            return []
+        done = {entry.request_id for entry in status.log}
+        return [
+            SetRecording(by=WARD, request_id=key, stay=name, on=False)
+            for name, stay in self._links.items()
+            if stay == order.stay and re.match(STAY_PATTERN, name)
+            if (key := f"{order.key} {name}") not in done
+        ]
 
     def _learn(self, device_stay: str, now: Now) -> list[StoredRow]:
         if device_stay in self._links:
@@ -210,7 +260,7 @@ class Stays:
     def _make_current(self, stay: Stay, now: Now) -> list[StoredRow]:
         last, rows = self.current, list[StoredRow]()
         if stay is not last:
-            last.ended, self._ended[last.id] = now.wall, now
+            last.ended, self._ended_steady[last.id] = now.wall, now.steady
             stay.follows, stay.simulated = last.id, last.simulated
             rows.append(last)
         stay.began = stay.began or now.wall
@@ -221,6 +271,8 @@ class Stays:
     def _after(self, stay: Stay) -> Stay | None:
         return next((later for later in self.by_id.values() if later.follows == stay.id), None)
 
-    def _order(self, command: OrderName, by: str, key: str) -> list[StoredRow]:
-        self.orders.append(BedOrder(self.row.bed, key, self.current.id, command, by))
+    def _order(
+        self, command: OrderName, by: str, key: str, stay: Stay | None = None
+    ) -> list[StoredRow]:
+        self.orders.append(BedOrder(self.row.bed, key, (stay or self.current).id, command, by))
         return [self.orders[-1]]

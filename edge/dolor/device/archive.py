@@ -83,8 +83,8 @@ class Archive:
         elif isinstance(command, commands.Admit):
             self._part = ()  # the baselines start again, even within a stay
 
-    def delete_stay(self) -> None:
-        stay, self._part = self._monitor.stay, None
+    def delete_stay(self, stay: str) -> None:
+        self._part = None  # the open part may be theirs, even just after a discharge
         self._jobs.put(self._close_part)
         self._jobs.put(lambda: self._delete(stay))
 

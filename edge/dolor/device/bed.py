@@ -91,7 +91,7 @@ class Bed:
 
             self._archive = archive.Archive(config, self.monitor, simulated)
             if self._state.consent is False:  # a power cut may have come before the deleting
-                self._archive.delete_stay()
+                self._archive.delete_stay(self.monitor.stay)
         self._commit([])
         if connect:
             self._connect(config)
@@ -238,12 +238,15 @@ class Bed:
     def _carry_out(self, command: NurseCommand) -> list[Alarm]:
         if not isinstance(command, SetRecording):
             return self.monitor.obey(command)
-        self.monitor.check_stay(command)
+        if command.on:  # only a withdrawal may name an earlier stay
+            self.monitor.check_stay(command)
         if self._archive is None:
             raise InputError("this bed keeps no features: its settings have no [record] table")
-        self._state.consent = command.on
+        stay = self.monitor.stay if command.stay is None else command.stay
+        if stay == self.monitor.stay:
+            self._state.consent = command.on
         if not command.on:
-            self._archive.delete_stay()
+            self._archive.delete_stay(stay)
         return []
 
     def _follow_faults(self) -> None:

@@ -40,6 +40,14 @@ def hl7_table(server, **more):
     return tables("hl7", {"host": "127.0.0.1", "port": server.port, **more})
 
 
+def test_late_news_of_an_alarm_that_has_ended_does_not_open_it_again(tmp_path, broker, server):
+    events = RAISED, replace(RAISED, event="cleared"), replace(RAISED, event="reminded", sequence=1)
+    with ward_with(tmp_path, broker, hl7_table(server)) as ward:
+        ward.station.recorder.write((event.saved() for event in events), lambda: None)
+        states = [facets(message)[:2] for message in server.wait_for(3)]
+    assert states == [["start", "active"], ["end", "inactive"], ["update", "inactive"]]
+
+
 def test_each_event_of_an_alarm_is_a_report_in_order_under_the_hospital_number(
     tmp_path, broker, beds, server
 ):

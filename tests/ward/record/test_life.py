@@ -46,6 +46,8 @@ class Life(RuleBasedStateMachine):
         self.ward_errors_s = {0.0}
         self.is_heard = False  # whether the ward has had a status since the bed's power-up
         self.is_in_step = True  # False from a jump of the ward's clock until that status
+        self.is_timed = False  # whether this run of the ward knows the bed's present uptime
+        self.lacks_uptime = False  # whether an undelivered discharge is not known by that uptime
 
     def post(self, action: str, **fields) -> None:
         state = self.box.state
@@ -56,7 +58,7 @@ class Life(RuleBasedStateMachine):
     def play(self, **seconds: int) -> None:
         self.box.play(**seconds)
         if self.box.is_connected:
-            self.is_heard = self.is_in_step = True
+            self.is_heard = self.is_in_step = self.is_timed = True
 
     @rule()
     def rest(self):
@@ -114,12 +116,13 @@ class Life(RuleBasedStateMachine):
     def change_patient(self, how, profile):
         stay = self.box.state.stay
         leaves = how == "discharge" or (how == "new" and stay.began)
-        left_s = self.box.true_s + 0.1
+        left_s, lacked = self.box.true_s + 0.1, self.lacks_uptime and self.box.state.is_behind
         if how == "discharge":
             self.post("command", command="discharge")
         else:
             self.post("command", command="admit", patient=how, profile=profile)
         if leaves:
+            self.lacks_uptime = lacked or not self.is_timed
             self.patients[-1].stay, self.patients[-1].left_s = stay.id, left_s
             self.patients.append(Occupant())
 
@@ -132,12 +135,13 @@ class Life(RuleBasedStateMachine):
     @rule()
     def stop_or_start_the_ward(self):
         self.box.stop_ward() if self.box.station else self.box.start_ward()
+        self.is_timed = False
 
     @precondition(lambda self: self.is_heard and self.is_in_step and not self.box.outbox)
     @rule()
     def power_cycle(self):
         self.box.power_cycle()
-        self.is_heard = False
+        self.lose_the_beds_uptime()
 
     @rule()
     def replace_the_device(self):
@@ -145,22 +149,28 @@ class Life(RuleBasedStateMachine):
             self.play()
         self.lost |= {alert.id for alert in self.box.outbox if alert.event == "raised"}
         self.box.new_card()
-        self.is_heard = False
+        self.lose_the_beds_uptime()
+
+    def lose_the_beds_uptime(self):
+        self.is_heard, self.is_timed, self.lacks_uptime = False, False, True
 
     @rule(by_s=JUMPS_S)
     def set_the_beds_clock(self, by_s):
         self.box.bed_error_s += by_s
 
     @precondition(lambda self: self.box.station and self.is_in_step)
-    @rule(by_s=JUMPS_S, restarts=st.booleans())
-    def set_the_wards_clock(self, by_s, restarts):
-        if restarts := restarts and not self.box.state.is_behind:
+    @rule(by_s=JUMPS_S, restarts=st.booleans(), reboots=st.booleans())
+    def set_the_wards_clock(self, by_s, restarts, reboots):
+        # With both machines' uptimes lost since a discharge, nothing says when it was.
+        reboots &= not (self.box.state.is_behind and self.lacks_uptime)
+        if restarts:
             self.box.stop_ward()
         self.box.ward_error_s += by_s
         self.ward_errors_s.add(self.box.ward_error_s)
         self.is_in_step = False
         if restarts:
-            self.box.start_ward()
+            self.box.start_ward(reboots)
+            self.is_timed = False
 
     @invariant()
     def a_patient_keeps_one_stay(self):

@@ -1,5 +1,7 @@
 """Who is in the bed, through devices that are off, replaced, old or doubled."""
 
+import shutil
+
 import pytest
 from msgspec.structs import replace
 
@@ -46,6 +48,67 @@ def test_a_late_discharge_waits_for_the_answer_to_the_next_patients_alarm(box):
     assert alarm.waiting and alarm.stay == box.state.stay.id and box.state.is_behind
     box.post("acknowledge", alerts=alarm.id)
     assert box.bed.status().stay == box.state.stay.id and not box.state.is_behind
+
+
+@pytest.mark.parametrize("by_s", [-3600, 3600])
+@pytest.mark.parametrize("loses_power", ["ward", "bed"])
+def test_a_restart_with_the_clock_changed_moves_no_alarm_across_a_discharge(box, by_s, loses_power):
+    box.play(calm=31)
+    first, box.is_linked = box.state.stay.id, False
+    if loses_power == "bed":
+        box.power_cycle()
+    box.play(calm=31, pain=11)
+    box.post("command", command="discharge")
+    box.play(calm=32, pain=11)
+    box.stop_ward()
+    box.ward_error_s += by_s
+    box.start_ward(rebooted=loses_power == "ward")
+    box.is_linked = True
+    box.play(pain=1)
+    ids = [alert.id for _, alert in box.alerts if (alert.kind, alert.event) == ("pain", "raised")]
+    alarms = [box.station.history.alert("bed1", alert_id) for alert_id in ids]
+    assert [(a.stay, a.waiting) for a in alarms] == [(first, False), (box.state.stay.id, True)]
+
+
+def test_a_reminder_for_someone_who_had_left_is_not_filed_after_a_restart(box):
+    box.play(calm=31, pain=10)
+    stay, box.is_linked = box.state.stay.id, False
+    box.post("command", command="discharge")
+    box.play(pain=320)
+    box.stop_ward()
+    box.start_ward()
+    box.is_linked = True
+    box.heartbeat()
+    assert [row["event"] for row in box.export(f"stay={stay}") if row["event"]] == [
+        "raised",
+        "cleared",
+    ]
+
+
+def test_a_restored_history_does_not_keep_the_last_patients_alarm_ringing_for_the_next(box):
+    box.play(calm=31, pain=10)
+    [alarm], files = box.state.alerts, (box.folder / "ward.db", box.folder / "backup.db")
+    box.stop_ward()
+    shutil.copy(*files)
+    box.start_ward()
+    box.play(pain=1)
+    box.post("command", command="discharge")
+    box.stop_ward()
+    shutil.copy(*reversed(files))
+    box.start_ward()
+    box.heartbeat()
+    box.play(calm=31)
+    assert not box.state.open_alerts() and alarm not in box.page()
+
+
+def test_the_page_gives_no_patient_the_last_ones_profile(box):
+    box.post("command", command="admit", profile="sedated")
+    box.play(calm=1)
+    box.play(calm=1)
+    assert "Profile <b>sedated" in box.page()
+    box.is_linked = False
+    box.post("command", command="admit", patient="new", profile="neonate")
+    assert "Profile <b>neonate" in box.page()
 
 
 def test_a_discharge_closes_an_alarm_once_and_is_no_answer_to_it(box):

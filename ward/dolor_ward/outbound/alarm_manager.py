@@ -1,6 +1,7 @@
 """The hospital's alarm manager as a receiver: a PCD-04 report for each event, in order."""
 
 import time
+from itertools import takewhile
 
 from dolor.protocol.connect import tls_context
 from dolor_ward.outbound import pcd04
@@ -34,9 +35,17 @@ class AlarmManager:
         # Until its time is known it could be the next patient's, and a report cannot be recalled.
         number = stay.hospital_number if stay and not (event.unplaced and stay.ended) else ""
         names = self._config.ward.name, self._config.beds.get(event.bed, event.bed)
-        message = pcd04.report(event, number, *names, self._settings, time.time())
+        is_over = self._follows_the_end(event)
+        message = pcd04.report(event, number, *names, self._settings, time.time(), is_over)
         self._client.send(message, pcd04.control_id(event))
         return True
+
+    def _follows_the_end(self, event: Event) -> bool:
+        """A bed's late news of an alarm that a discharge has closed must not open it again."""
+        clauses = "WHERE bed = ? AND id = ? ORDER BY rowid"
+        stored = self._history.select(Event, clauses, event.bed, event.id)
+        before = takewhile(lambda e: (e.sequence, e.event) != (event.sequence, event.event), stored)
+        return any(earlier.event == "cleared" for earlier in before)
 
     def test(self) -> str:
         self._client.connect().close()

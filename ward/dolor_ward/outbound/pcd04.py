@@ -42,7 +42,13 @@ def control_id(event: Event) -> str:
 
 
 def report(
-    event: Event, hospital_number: str, ward: str, bed_name: str, settings: Hl7Settings, now: float
+    event: Event,
+    hospital_number: str,
+    ward: str,
+    bed_name: str,
+    settings: Hl7Settings,
+    now: float,
+    is_over: bool = False,
 ) -> str:
     patient = f"{_text(event.stay)}^^^dolor^PI"
     if hospital_number:
@@ -58,7 +64,7 @@ def report(
         _segment("OBR", request | {29: "" if is_first else f"^{alarm}&dolor"}),
         _segment("OBX", {1: "1", 3: _MONITOR, 4: "1.0.0.0", 11: "X", 18: f"{event.bed}^dolor"}),
     ]
-    for facet, fields in enumerate(_facets(event, bed_name), 1):
+    for facet, fields in enumerate(_facets(event, bed_name, is_over), 1):
         usual = {1: str(facet + 1), 2: "ST", 4: f"1.0.0.0.{facet}", 11: "R"}
         segments.append(_segment("OBX", usual | fields))
     return "".join(segments)
@@ -84,11 +90,11 @@ def _header(event: Event, settings: Hl7Settings, now: float) -> str:
     return _segment("MSH", fields)
 
 
-def _facets(event: Event, bed_name: str) -> list[dict[int, str]]:
+def _facets(event: Event, bed_name: str, is_over: bool) -> list[dict[int, str]]:
     """The seven that the profile asks for, in its order."""
     held = ["alarm-paused"] * event.paused + ["alert-acknowledged"] * event.acknowledged
     state = "active" if event.active else "inactive" if event.acknowledged else "latched"
-    if event.event == "cleared":
+    if is_over or event.event == "cleared":
         state, held = "inactive", []
     words = _text(_words(event, bed_name))
     what = {2: "CWE", 3: _ALARM, 5: f"technical^Technical alarm^99DOLOR^^^^^^{words}"}

@@ -55,6 +55,7 @@ class AdmitForm(Struct):
 
 class RecordingForm(Struct):
     on: bool
+    earlier: str | None = None  # the stay, if it is not the present one
 
 
 def key_of(visit: Visit) -> str:
@@ -174,11 +175,20 @@ def admit(visit: Visit) -> str:
 
 
 def recording(visit: Visit) -> str:
-    on, bed = visit.form(RecordingForm).on, visit.bed
+    form, bed = visit.form(RecordingForm), visit.bed
+    on = form.on
     if on and bed.status and bed.status.recording is None:
         raise InputError(f"{bed.name} is not set up to record.")
-    entry = commit(visit, lambda key, moment: bed.set_recording(on, visit.user.name, key, moment))
-    return _once_obeyed(visit, entry.note)
+
+    def changed(key: str, moment: Now) -> list[StoredRow]:
+        stay = bed.stays.by_id.get(form.earlier) if form.earlier else bed.stay
+        if stay is None:
+            raise HTTPException(404, f"No such stay is kept for {bed.name}.")
+        if on and stay is not bed.stay:
+            raise InputError("That patient has left, so recording cannot start.")
+        return bed.set_recording(stay, on, visit.user.name, key, moment)
+
+    return _once_obeyed(visit, commit(visit, changed).note)
 
 
 def _once_obeyed(visit: Visit, words: str) -> str:
