@@ -24,8 +24,10 @@ from dolor.core.vision.search import Search
 from dolor.core.vision.template import template_of
 from dolor.core.vision.track import Tracker
 
-FURTHER_FACE_FRAMES_PER_S = 5  # the least that catches a wince
-TEMPLATE_EVERY_S, LONE_TEMPLATE_EVERY_S = 0.9, 2.9
+# Speech changes a face in every frame, and all signals are smoothed to 1 Hz. A wince of a second
+# still gets three key frames, or two in a face that came later than another.
+KEY_INTERVAL_S, FURTHER_KEY_INTERVAL_S = 0.3, 0.5
+TEMPLATE_EVERY_S, LONE_TEMPLATE_EVERY_S = 1.4, 2.9
 
 
 @dataclass(eq=False, slots=True)
@@ -33,7 +35,6 @@ class _Followed:
     track: int
     tracker: Tracker
     measures: FaceMeasures
-    limit: FrameLimit
     found_at_s: float
     righted_at_s: float
     lost_at_s: float | None = None
@@ -80,10 +81,8 @@ class FaceChannel:
         self._frame_at_s, self._started_at_s = time_s, min(self._started_at_s, time_s)
         picture, self._scale = working_picture(frame.luma, self._settings)
         self.size_px = picture.shape[0], picture.shape[1]
-        for rank, face in enumerate(list(self._faces)):
-            if face.lost_at_s is None and (rank == 0 or face.limit.admits(time_s)):
-                self._follow(face, picture, time_s)
-        if len(self._faces) > 1:
+        steps = [self._follow(f, picture, time_s) for f in [*self._faces] if f.lost_at_s is None]
+        if len(self._faces) > 1 and any(step != "unchanged" for step in steps):
             self._part_those_that_meet()
         in_view = [face.tracker.key for face in self._faces if face.lost_at_s is None]
         for key in self._search.new_faces(picture, time_s, in_view):
@@ -106,8 +105,9 @@ class FaceChannel:
         starting = time_s - self._started_at_s < MAX_GAP_S
         return Reading(None, Fault.WARMING_UP if starting else self._search.empty_reason), ()
 
-    def _follow(self, face: _Followed, picture: Image, time_s: float) -> None:
-        step = face.tracker.step(picture, time_s)
+    def _follow(self, face: _Followed, picture: Image, time_s: float) -> Step:
+        interval_s = KEY_INTERVAL_S if face is self._faces[0] else FURTHER_KEY_INTERVAL_S
+        step = face.tracker.step(picture, time_s, interval_s)
         if step == "key" and not self._finder.in_bed(face.tracker.key.points, picture):
             step = "lost"
         self.steps[step] += 1
@@ -119,6 +119,7 @@ class FaceChannel:
             self._take(key, picture, time_s)
         else:
             self._measure(face, step, picture, time_s)
+        return step
 
     def _righted(self, face: _Followed, picture: Image, time_s: float) -> KeyFrame | None:
         """Check which way up a face is, less often the longer it has been followed."""
@@ -158,8 +159,7 @@ class FaceChannel:
             face.found_at_s = face.righted_at_s = time_s
         elif len(self._faces) < MAX_FACES:
             measures = FaceMeasures(self._fitter.shape, self._settings)
-            limit = FrameLimit(FURTHER_FACE_FRAMES_PER_S)
-            face = _Followed(next(self._tracks), tracker, measures, limit, time_s, time_s)
+            face = _Followed(next(self._tracks), tracker, measures, time_s, time_s)
             self._faces.append(face)
         else:
             return

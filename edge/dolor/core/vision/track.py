@@ -13,9 +13,8 @@ from dolor.core.vision.fitting import Fitter, KeyFrame, chained, crop_face
 from dolor.core.vision.records import Step
 
 STILL_KEY_INTERVAL_S = 1.0
-# Speech changes a face in every frame, and all signals are smoothed to 1 Hz. A wince of a second
-# still gets three key frames. A head that moves fast is looked at more often, so as not to lose it.
-KEY_INTERVAL_S, LOOK_INTERVAL_S, FAST_PAST_PX = 0.3, 0.13, 10.0
+LOOK_INTERVAL_S = 0.13
+FAST_PAST_PX = 10.0  # between key frames: such a head would soon be lost
 RECENTRE_PAST_PX = 2.5
 # A patch has changed when it differs by this share of the face's contrast, and by more than noise.
 CHANGE_SHARE, NOISE_LEVELS = 0.07, 1.1
@@ -44,7 +43,8 @@ class Tracker:
         self._frames_until_tracking, self._look_at_s = 0, time_s
         self._take(key, time_s)
 
-    def step(self, picture: Image, time_s: float) -> Step:
+    def step(self, picture: Image, time_s: float, key_interval_s: float) -> Step:
+        """After a key frame, a face that is not moving fast is left alone for this interval."""
         if self._settings.skip_unchanged_frames and time_s < self._look_at_s:
             return "unchanged"
         self._look_at_s = time_s + LOOK_INTERVAL_S
@@ -69,7 +69,7 @@ class Tracker:
             return "lost"
         self._take(settled, time_s)
         if crop is not self._average and fit.off_centre_px < FAST_PAST_PX:
-            self._look_at_s = time_s + KEY_INTERVAL_S
+            self._look_at_s = time_s + key_interval_s
         return "key"
 
     def _take(self, key: KeyFrame, time_s: float) -> None:
