@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from dolor.core.errors import InputError
-from dolor_ward import exports, fhir, labels
+from dolor_ward import exports, fhir, marks
 from dolor_ward.clocks import now
 from dolor_ward.history import History
 from dolor_ward.rows import BedRow
@@ -39,5 +39,5 @@ def export_chunks(
     if kind == "fhir":
         return fhir.bundle_chunks(*chosen)
     if kind == "marks":
-        return exports.csv_chunks(labels.MARK_COLUMNS, labels.mark_rows(*chosen))
+        return exports.csv_chunks(marks.MARK_COLUMNS, marks.mark_rows(*chosen))
     return exports.csv_chunks(exports.HISTORY_COLUMNS, exports.history_rows(*chosen))

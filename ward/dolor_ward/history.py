@@ -112,7 +112,9 @@ class History:
         """Return every entry in order of time, struck out or not."""
         return self._between(Entry, "time", bed, start, end)
 
-    def standing(self, bed: str, start: float = -math.inf, end: float = math.inf) -> list[Entry]:
+    def unstruck_entries(
+        self, bed: str, start: float = -math.inf, end: float = math.inf
+    ) -> list[Entry]:
         """Return the entries that have not been struck out, in the order that they were made."""
         made = self._between(Entry, "time", bed, start, end, "rowid")
         return [entry for entry in made if entry.struck is None]

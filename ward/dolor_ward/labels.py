@@ -1,76 +1,22 @@
-"""Nurses' marks as labels for training."""
+"""Nurses' marks as labels within beds' recordings. It needs OpenCV, which the page does not."""
 
 import logging
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from dolor.core.errors import InputError
 from dolor.core.records import HOP_S
-from dolor_ward.exports import instant
+from dolor.replay.readers import stored
 from dolor_ward.history import History
+from dolor_ward.marks import marks, subject_of
 from dolor_ward.rows import WITHDRAWN, DeviceStay, Stay
-from dolor_ward.scales import SCALES
-
-if TYPE_CHECKING:
-    from dolor.replay.readers.stored import Description
 
 log = logging.getLogger(__name__)
 
-MARK_COLUMNS = ("subject", "bed", "start_utc", "end_utc", "label", "source")
 LABEL_COLUMNS = ("subject", "recording", "start", "end", "label", "source")
-ALARM_EVIDENCE_S = 15  # the ten windows of signs that raise an alarm
-OBSERVED_S = 60  # before a score is entered
 MIN_LABEL_S = 6  # one window
-
-
-@dataclass(frozen=True, slots=True)
-class Mark:
-    subject: str
-    start: float
-    end: float
-    label: str
-    source: str
-
-
-def marks(history: History, bed: str, start: float, end: float) -> list[Mark]:
-    """Return what nurses said of this period, less whatever they disagree on."""
-    found = []
-    verdicts = history.verdicts(bed)
-    for alert in history.alerts(bed, start):
-        if verdict := verdicts.get(alert.id):
-            label = "pain" if verdict.kind == "pain" else "none"
-            period = alert.raised - ALARM_EVIDENCE_S, alert.raised
-            found.append(Mark(_subject(bed, alert.stay), *period, label, verdict.title.lower()))
-    for entry in history.standing(bed, start):
-        # A total above the lowest but under the trigger is neither pain nor comfort.
-        is_lowest = entry.trigger is not None and entry.total == SCALES[entry.scale or ""].lowest
-        if entry.reaches_trigger or is_lowest:
-            label = "pain" if entry.reaches_trigger else "none"
-            period = entry.time - OBSERVED_S, entry.time
-            source = f"{entry.scale} {entry.total}"
-            found.append(Mark(_subject(bed, entry.stay), *period, label, source))
-    found.sort(key=lambda mark: mark.start)
-    disputed = set()
-    for index, mark in enumerate(found):
-        for later in (found[i] for i in range(index + 1, len(found))):
-            if later.start >= mark.end:
-                break
-            if later.label != mark.label:
-                disputed |= {mark, later}
-    return [mark for mark in found if mark.start < end and mark not in disputed]
-
-
-def _subject(bed: str, stay: str) -> str:
-    return f"{bed}-{stay}"
-
-
-def mark_rows(history: History, bed: str, start: float, end: float) -> Iterator[dict]:
-    for mark in marks(history, bed, start, end):
-        cells = mark.subject, bed, instant(mark.start), instant(mark.end), mark.label, mark.source
-        yield dict(zip(MARK_COLUMNS, cells, strict=True))
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +24,7 @@ class Placed:
     """A recording, on the ward's clock and in one of its stays."""
 
     folder: Path
-    description: "Description"
+    description: stored.Description
     stay: Stay
     zero: float  # the ward's time at its second 0
     first_s: float
@@ -88,7 +34,7 @@ class Placed:
 
     @property
     def subject(self) -> str:
-        return _subject(self.stay.bed, self.stay.id)
+        return subject_of(self.stay.bed, self.stay.id)
 
     def is_withdrawn(self, history: History) -> bool:
         """Consent that is given again does not bring back what was kept before."""
@@ -113,8 +59,6 @@ class Placed:
 
 
 def find_recordings(folder: Path) -> list[Path]:
-    from dolor.replay.readers import stored  # needs OpenCV, which the page does not
-
     recordings = sorted(file.parent for file in folder.rglob(stored.DESCRIPTION_FILE))
     if not recordings:
         raise InputError(f"{folder}: holds no folder from dolor record, or from a bed's [record]")
@@ -123,8 +67,6 @@ def find_recordings(folder: Path) -> list[Path]:
 
 def place(history: History, folder: Path) -> Placed:
     """Raise InputError unless it is known when, and of whom, the recording was made."""
-    from dolor.replay.readers import stored
-
     about = stored.describe(folder)
     if about.bed is None or about.started_at is None:
         raise InputError(f"{folder}: does not say at which bed and when it was recorded")

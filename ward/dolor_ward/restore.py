@@ -33,7 +33,7 @@ def restored_bed(row: BedRow, history: History, config: WardConfig, now: Now) ->
 
 
 def restore_chart(bed: BedState, history: History) -> None:
-    entries = history.of_stay(bed.stay.id).standing(bed.id)
+    entries = history.of_stay(bed.stay.id).unstruck_entries(bed.id)
     bed.chart.add(*(entry for entry in entries if entry.kind != "command"))
     if answered := history.last_answered(bed.stay):
         bed.chart.note_answer(answered)

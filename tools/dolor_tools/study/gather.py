@@ -19,7 +19,8 @@ from dolor_tools.data.importers.plain import LABELS_FILE
 from dolor_tools.study.scores import SCORE_COLUMNS, SCORES_FILE, NurseScore
 from dolor_ward.exports import csv_chunks
 from dolor_ward.history import History
-from dolor_ward.labels import LABEL_COLUMNS, OBSERVED_S, Placed, find_recordings, marks, place
+from dolor_ward.labels import LABEL_COLUMNS, Placed, find_recordings, place
+from dolor_ward.marks import OBSERVED_S, marks
 
 MARKER_FILE = "gathered.json"
 FORMAT_VERSION = 1
@@ -46,7 +47,7 @@ def gather(sources: Sequence[Path], history: History, kept_since: float, out: Pa
     once the ward has dropped those. Only a withdrawal of consent removes it.
     """
     found = [folder for source in sources for folder in find_recordings(source)]
-    _claim(out)
+    _require_own_folder(out)
     earlier, gathered = _earlier_rows(out), Gathered()
     placed: dict[str, Placed] = {}
     for folder in [*(out / name for name in earlier), *found]:
@@ -79,7 +80,7 @@ def gather(sources: Sequence[Path], history: History, kept_since: float, out: Pa
     return gathered
 
 
-def _claim(out: Path) -> None:
+def _require_own_folder(out: Path) -> None:
     """Refuse a folder whose tables are someone's own work."""
     out.mkdir(0o700, parents=True, exist_ok=True)
     if not (out / MARKER_FILE).exists():
@@ -127,7 +128,7 @@ def _rows(history: History, placed: Placed, name: str) -> Rows:
     ]
     scores = [
         NurseScore(placed.subject, name, *span_s, entry.scale, entry.total, entry.trigger)
-        for entry in history.standing(placed.stay.bed)
+        for entry in history.unstruck_entries(placed.stay.bed)
         if entry.scale and entry.total is not None and entry.trigger is not None
         # A minute that spans two recordings goes with the one that holds its middle.
         if placed.first_s < entry.time - OBSERVED_S / 2 - placed.zero <= placed.last_s
@@ -140,7 +141,7 @@ def _rows(history: History, placed: Placed, name: str) -> Rows:
 def _unknown_spans_s(history: History, placed: Placed) -> Iterator[tuple[float, float]]:
     """Yield the time that is not known to be pain-free. There is always the first window's."""
     start_s, known_from_s = placed.first_s, placed.first_s + WINDOW_S
-    for start, end in _comfort(history, placed.stay.bed):
+    for start, end in _comfortable_periods(history, placed.stay.bed):
         first_s, last_s = max(start - placed.zero, known_from_s), end - placed.zero
         if first_s < min(last_s, placed.last_s):
             if round(first_s, 1) > round(start_s, 1):
@@ -150,7 +151,7 @@ def _unknown_spans_s(history: History, placed: Placed) -> Iterator[tuple[float, 
         yield round(start_s, 1), placed.last_s
 
 
-def _comfort(history: History, bed: str) -> list[tuple[float, float]]:
+def _comfortable_periods(history: History, bed: str) -> list[tuple[float, float]]:
     """Return each no-pain mark, and the time from one sign of comfort to the next.
 
     Nurses score hours apart, so most pain is never labelled. A score under the trigger or an alarm
@@ -158,7 +159,7 @@ def _comfort(history: History, bed: str) -> list[tuple[float, float]]:
     """
     signs = [(m.start, m.end, m.label == "none") for m in marks(history, bed, 0, float("inf"))]
     spans = [(start, end) for start, end, is_calm in signs if is_calm]
-    for entry in history.standing(bed):
+    for entry in history.unstruck_entries(bed):
         if entry.kind == "treatment":
             signs.append((entry.time, entry.time, False))
         elif entry.trigger is not None:
