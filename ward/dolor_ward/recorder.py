@@ -31,7 +31,8 @@ class Recorder:
         self._wake = threading.Event()
         self._closing = threading.Event()
         self._threads = [
-            threading.Thread(target=job, daemon=True) for job in (self._write_on, self._purge_on)
+            threading.Thread(target=job, daemon=True)
+            for job in (self._keep_writing, self._keep_purging)
         ]
 
     def start(self) -> None:
@@ -57,7 +58,7 @@ class Recorder:
         with suppress(sqlite3.Error):
             self._retention.note(now())
 
-    def _write_on(self) -> None:
+    def _keep_writing(self) -> None:
         while not self._closing.is_set():
             (self._closing if self.failure else self._wake).wait(WRITE_INTERVAL_S)
             self._wake.clear()
@@ -84,7 +85,7 @@ class Recorder:
             if then:
                 then()
 
-    def _purge_on(self) -> None:
+    def _keep_purging(self) -> None:
         while not self._closing.is_set():
             try:
                 self._retention.purge(now(), self._closing)

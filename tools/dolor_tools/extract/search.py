@@ -86,11 +86,11 @@ def _search(folder: Path, options: ReadOptions) -> Iterator[Path]:
             else:
                 log.info("%s: holds no signal; passed over", file)
     for inner in folders:
-        if not inner.name.startswith(".") and not _leads_back(inner):
+        if not inner.name.startswith(".") and not _is_link_loop(inner):
             yield from _search(inner, options)
 
 
-def _leads_back(folder: Path) -> bool:
+def _is_link_loop(folder: Path) -> bool:
     return folder.is_symlink() and any(map(folder.samefile, folder.absolute().parents))
 
 

@@ -29,7 +29,9 @@ class Influence:
     pushes: dict[str, Floats] = field(default_factory=dict)
 
 
-def weigh(bundle: Bundle, windows: Iterable[tuple[bool, dict[Sensor, Floats]]]) -> Influence:
+def measure_influence(
+    bundle: Bundle, windows: Iterable[tuple[bool, dict[Sensor, Floats]]]
+) -> Influence:
     """Score each window's views with every sensor, with each alone and with each lost."""
     columns = {h.spec.name: input_columns(h.spec.sensors, h.spec.inputs) for h in bundle.heads}
     sums = {name: np.zeros((len(own), 2)) for name, own in columns.items()}

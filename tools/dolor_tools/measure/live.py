@@ -17,7 +17,7 @@ from dolor_tools.data.corpus import Corpus, Labelled, pain_level
 from dolor_tools.data.examples import STRIDE_WINDOWS
 from dolor_tools.data.workers import run_jobs
 from dolor_tools.measure.episodes import Tally, Timeline, lay_out, tally
-from dolor_tools.measure.importance import Influence, weigh
+from dolor_tools.measure.importance import Influence, measure_influence
 from dolor_tools.measure.policy import follow
 
 SECOND = np.dtype(
@@ -99,7 +99,9 @@ def monitor(person: str, recordings: list[Labelled], bundle: Bundle) -> PersonRe
         scores = np.where(values["can_alert"], values["score"], np.nan)
         values["raised"], values["alerting"] = follow(line.times_s, scores, values["threshold"])
     scored = np.array(labels, SCORED_LABEL)
-    return PersonResult(person, scored, timelines, states, reasons, weigh(bundle, weighed))
+    return PersonResult(
+        person, scored, timelines, states, reasons, measure_influence(bundle, weighed)
+    )
 
 
 def _watch(

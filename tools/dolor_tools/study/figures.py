@@ -22,7 +22,9 @@ from dolor_tools.measure.live import SCORED_LABEL, PersonResult, seconds_of
 from dolor_tools.study.scores import NurseScore
 
 MIN_WATCHED_SHARE = 0.5  # of the time that a nurse observed, for the two to be compared
-_BESIDE = np.dtype([*SCORED_LABEL.descr, ("scale", object), ("total", float), ("alerting", bool)])
+_SCORE_PAIR = np.dtype(
+    [*SCORED_LABEL.descr, ("scale", object), ("total", float), ("alerting", bool)]
+)
 
 
 def replay_patients(
@@ -51,9 +53,11 @@ def _replay(
         seconds = seconds_of(_watch(rows[0], bundle), states, reasons)
         lines[rows[0].recording] = Timeline.of(rows, seconds["time_s"], seconds)
     labels = [
-        _beside(score, lines[score.recording]) for score in scores if score.recording in lines
+        _monitor_score_during(score, lines[score.recording])
+        for score in scores
+        if score.recording in lines
     ]
-    scored = np.array(labels, _BESIDE)
+    scored = np.array(labels, _SCORE_PAIR)
     return PersonResult(person, scored, list(lines.values()), states, reasons, Influence())
 
 
@@ -73,7 +77,7 @@ def _watch(row: Stretch, bundle: Bundle) -> Iterator[tuple[Assessment, bool]]:
         yield latest, raised
 
 
-def _beside(score: NurseScore, line: Timeline) -> tuple:
+def _monitor_score_during(score: NurseScore, line: Timeline) -> tuple:
     """Return the monitor's mean score while the nurse observed; NaN if it was not watching."""
     seconds = line.values[(line.times_s > score.start) & (line.times_s <= score.end)]
     seen = seconds[np.isfinite(seconds["score"])]

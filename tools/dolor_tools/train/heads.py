@@ -68,7 +68,7 @@ def tune(
     folds = deal_folds(examples) if folds is None else folds
     models = dict.fromkeys(corpus.people, model) if model else {}
     tuning = _cross_validate(corpus, examples, folds, recipes, goals, models)
-    if model or not _holding_matters(corpus, tuning):
+    if model or not _baseline_may_be_held(corpus, tuning):
         return tuning
     people, first = np.unique(examples.people, return_index=True)
     models = dict(zip(people.tolist(), map(tuning.without_fold, folds[first]), strict=True))
@@ -81,7 +81,7 @@ def fit_heads(tuning: Tuning) -> list[Head]:
     return list(run_jobs(calls, len(tuning.recipes), "final heads"))
 
 
-def _holding_matters(corpus: Corpus, tuning: Tuning) -> bool:
+def _baseline_may_be_held(corpus: Corpus, tuning: Tuning) -> bool:
     can_alert = any(recipe.spec.can_alert for recipe in tuning.recipes)
     return any(
         not recording.track.is_clip and (can_alert or episode_spans_s(recording))

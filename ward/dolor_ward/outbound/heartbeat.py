@@ -26,7 +26,7 @@ class Heartbeat:
         self.withheld: str | None = None
         self.delivered_at: float | None = None
         self._settings = settings
-        self._ailment = ailment
+        self._why_unreliable = ailment
         self._client = httpx.Client(timeout=TIMEOUT_S)
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name=self.name, daemon=True)
@@ -38,7 +38,7 @@ class Heartbeat:
         self._stopping.set()
 
     def test(self) -> str:
-        if ailment := self._ailment():
+        if ailment := self._why_unreliable():
             raise UndeliveredError(f"withheld, as {ailment}")
         self._beat()
         return "the watcher answered"
@@ -58,7 +58,7 @@ class Heartbeat:
                 pass
 
     def _step(self) -> float:
-        self.withheld = self._ailment()
+        self.withheld = self._why_unreliable()
         if self.withheld:
             return RETRY_S
         try:

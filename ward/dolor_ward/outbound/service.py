@@ -46,7 +46,7 @@ class Outbound:
         self._couriers = {receiver.id: Courier(receiver, self.outbox) for receiver in receivers}
         follow_history(station.database, bool(config.hl7), bool(config.fhir))
         self._pager = Pager(station, outages, self.outbox, self.receiver_ids, self._is_failing)
-        self._heartbeat = config.heartbeat and Heartbeat(config.heartbeat, self._ailment)
+        self._heartbeat = config.heartbeat and Heartbeat(config.heartbeat, self._why_unreliable)
         self._backlogs: dict[str, Backlog] = {}
         self._overflowing: set[str] = set()
         self._stepped = self._trimmed = time.monotonic() - TRIM_EVERY_S
@@ -138,7 +138,7 @@ class Outbound:
     def _is_stalled(self) -> bool:
         return self.is_on and time.monotonic() - self._stepped > STALLED_AFTER_S
 
-    def _ailment(self) -> str | None:
+    def _why_unreliable(self) -> str | None:
         """Return why this ward could not be relied on to tell anyone of an alarm."""
         if self._station.broker_fault:
             return "there is no link to the beds"

@@ -51,7 +51,7 @@ class Backups:
         self._database = database
         self._settings = settings
         self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._back_up_on, daemon=True)
+        self._thread = threading.Thread(target=self._keep_backing_up, daemon=True)
 
     def __enter__(self) -> "Backups":
         if self._settings.backups_kept:
@@ -117,7 +117,7 @@ class Backups:
                 log.error("%s", error)
                 self.failure = str(error)
 
-    def _back_up_on(self) -> None:
+    def _keep_backing_up(self) -> None:
         wait_s = FIRST_CHECK_S
         while not self._closing.wait(wait_s):
             self.make_if_due()

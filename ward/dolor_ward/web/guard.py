@@ -1,7 +1,6 @@
 """Who may do what. Whatever tells of a patient or changes anything goes through `signed_in`."""
 
 import inspect
-import ipaddress
 import secrets
 import zlib
 from collections.abc import Awaitable, Callable
@@ -20,6 +19,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dolor.core.errors import InputError
+from dolor.protocol.settings import is_loopback
 from dolor_ward import words
 from dolor_ward.accounts import Role, User
 from dolor_ward.beds import BedState
@@ -77,7 +77,7 @@ class Guard:
     def _refusal(self, request: HTTPConnection) -> str | None:
         host = request.headers.get("host", "")
         # With TLS the certificate vouches for the name. Without, any name could be pointed here.
-        if not (self._tls or _is_loopback(host)):
+        if not (self._tls or _names_this_machine(host)):
             return "Without TLS, the ward answers only to localhost."
         origin = request.headers.get("origin")
         if origin not in (None, f"{'https' if self._tls else 'http'}://{host}"):
@@ -85,12 +85,9 @@ class Guard:
         return None
 
 
-def _is_loopback(host: str) -> bool:
+def _names_this_machine(host: str) -> bool:
     name = host.rpartition("]")[0].lstrip("[") or host.partition(":")[0]
-    try:
-        return ipaddress.ip_address(name).is_loopback
-    except ValueError:
-        return name == "localhost"
+    return is_loopback(name)
 
 
 @dataclass(frozen=True, slots=True)

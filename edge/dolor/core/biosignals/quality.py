@@ -1,4 +1,4 @@
-"""Faults that any signal can have, and the words for all faults."""
+"""Faults that any signal can have."""
 
 import math
 
