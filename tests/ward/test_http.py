@@ -17,7 +17,7 @@ from fhir.resources.R4B.bundle import Bundle
 
 from dolor.cli import main
 from dolor.core.records import Reading, Window
-from dolor.device.recording import RecordingWriter
+from dolor.device.recording import RecordingWriter, stamp
 from dolor.replay.readers import stored
 from dolor.replay.readers.stored import describe
 from dolor_tools.data.importers import load_dataset
@@ -161,8 +161,9 @@ def test_exports(ward, agent, tmp_path):
     marks = table(nurse.get("/beds/bed1/export?format=marks"))
     assert [mark["label"] for mark in marks] == ["none", "none"]
     for name, bed in (("this", "bed1"), ("next", "bed2")):
-        writer = RecordingWriter(tmp_path / "set" / name, False, stored.Description(bed=bed))
-        for second in range(100, 400):  # so it began 100 s ago
+        stamp(about := stored.Description(bed=bed), 100)  # so it began 100 s ago
+        writer = RecordingWriter(tmp_path / "set" / name, False, about)
+        for second in range(1, 400):
             writer.add_window(Window(second, {"face": Reading(None, "no face")}))
         writer.close()
     (tmp_path / "ward.toml").write_text("")
