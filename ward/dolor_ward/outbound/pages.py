@@ -14,7 +14,7 @@ from dolor_ward.clocks import now
 from dolor_ward.outbound.courier import UndeliveredError
 from dolor_ward.outbound.rota import nurses_by_bed, take_beds
 from dolor_ward.outbound.service import Outbound
-from dolor_ward.web.guard import Visit, signed_in
+from dolor_ward.web.guard import UserRequest, signed_in
 from dolor_ward.words import when
 
 log = logging.getLogger(__name__)
@@ -30,52 +30,52 @@ class ReceiverForm(Struct):
     receiver: str
 
 
-def _outbound(visit: Visit) -> Outbound:
-    return visit.request.app.state.outbound
+def _outbound(request: UserRequest) -> Outbound:
+    return request.http.app.state.outbound
 
 
-def _own_addresses(visit: Visit) -> set[str]:
-    name, ids = visit.user.name.lower(), _outbound(visit).receiver_ids
-    return {ids[tier.url] for tier in visit.station.config.notify if tier.nurse.lower() == name}
+def _own_addresses(request: UserRequest) -> set[str]:
+    name, ids = request.user.name.lower(), _outbound(request).receiver_ids
+    return {ids[tier.url] for tier in request.station.config.notify if tier.nurse.lower() == name}
 
 
-def overview(visit: Visit) -> Response:
-    station, outbound = visit.station, _outbound(visit)
+def overview(request: UserRequest) -> Response:
+    station, outbound = request.station, _outbound(request)
     with station.lock:
         beds = sorted(station.beds.values(), key=lambda bed: (len(bed.name), bed.name))
     nurses = nurses_by_bed(station.database, now().wall)
     tiers: dict[str, list] = {}
     for tier in station.config.notify:
         tiers.setdefault(outbound.receiver_ids[tier.url], []).append(tier)
-    return visit.page(
+    return request.page(
         "notifications.html",
         beds=beds,
         nurses=nurses,
-        ends=max((taken.get(visit.user.name, 0) for taken in nurses.values()), default=0),
+        ends=max((taken.get(request.user.name, 0) for taken in nurses.values()), default=0),
         has_rota=any(tier.nurse for tier in station.config.notify),
-        own=_own_addresses(visit),
+        own=_own_addresses(request),
         hours=station.config.ward.shift_hours,
         reports=outbound.reports(),
         tiers=tiers,
     )
 
 
-def take(visit: Visit) -> str:
-    hours, station = visit.form(ShiftForm).hours, visit.station
-    beds = [bed for bed in list(station.beds) if hours and f"{_BED_FIELD}{bed}" in visit.fields]
-    if beds and not _own_addresses(visit):
+def take(request: UserRequest) -> str:
+    hours, station = request.form(ShiftForm).hours, request.station
+    beds = [bed for bed in list(station.beds) if hours and f"{_BED_FIELD}{bed}" in request.fields]
+    if beds and not _own_addresses(request):
         raise InputError("No address is set for you, so you would be told nothing. Ask an admin.")
     ends = now().wall + 3600 * hours
-    take_beds(station.database, visit.user.name, beds, ends)
+    take_beds(station.database, request.user.name, beds, ends)
     return f"Beds taken: {len(beds)}, until {when(ends)}." if beds else "You have no beds."
 
 
-def send_test(visit: Visit) -> str:
-    receiver, outbound = visit.form(ReceiverForm).receiver, _outbound(visit)
+def send_test(request: UserRequest) -> str:
+    receiver, outbound = request.form(ReceiverForm).receiver, _outbound(request)
     names = {report.id: sentence(report.name) for report in outbound.reports()}
     if receiver not in names:
         raise HTTPException(404, "There is no such receiver. Reload the page.")
-    if not (visit.user.has_role("admin") or receiver in _own_addresses(visit)):
+    if not (request.user.has_role("admin") or receiver in _own_addresses(request)):
         raise HTTPException(403, "This takes the admin role.")
     try:
         return f"{names[receiver]}: {outbound.test(receiver)}."
@@ -83,10 +83,10 @@ def send_test(visit: Visit) -> str:
         raise HTTPException(502, f"{names[receiver]}: the test failed: {error}.") from None
 
 
-def discard(visit: Visit) -> str:
-    receiver = visit.form(ReceiverForm).receiver
-    if count := _outbound(visit).outbox.discard_refused(receiver):
-        log.warning("%s discarded %d messages that %s refused", visit.user.name, count, receiver)
+def discard(request: UserRequest) -> str:
+    receiver = request.form(ReceiverForm).receiver
+    if count := _outbound(request).outbox.discard_refused(receiver):
+        log.warning("%s discarded %d messages that %s refused", request.user.name, count, receiver)
     return f"Discarded: {count}."
 
 

@@ -14,7 +14,7 @@ from dolor_ward.clocks import Now, now
 from dolor_ward.rows import StoredRow
 from dolor_ward.stays import new_id
 from dolor_ward.web import entries
-from dolor_ward.web.guard import Visit
+from dolor_ward.web.guard import UserRequest
 
 REPLY_WITHIN_S = 5.0
 _COMMANDS = {
@@ -42,11 +42,11 @@ class CommandForm(Struct):
     minutes: Annotated[int, Meta(ge=1)] | None = None
 
 
-async def ask(visit: Visit, kind: type[commands.NurseCommand], **fields: Any) -> bool:
+async def ask(request: UserRequest, kind: type[commands.NurseCommand], **fields: Any) -> bool:
     """Return once the bed has said that it obeyed: True if just now, False if before."""
-    bed, name = visit.bed, visit.bed.name
+    bed, name = request.bed, request.bed.name
     fields = {"request_id": new_id(), "sent_at": bed.clock.read(now())} | fields
-    if (awaited := visit.station.send(bed, kind(by=visit.user.name, **fields))) is None:
+    if (awaited := request.station.send(bed, kind(by=request.user.name, **fields))) is None:
         raise HTTPException(503, f"There is no link to {name}. Nothing was changed.")
     try:
         reply = await asyncio.wait_for(asyncio.wrap_future(awaited), REPLY_WITHIN_S)
@@ -57,65 +57,65 @@ async def ask(visit: Visit, kind: type[commands.NurseCommand], **fields: Any) ->
     return reply.ok
 
 
-async def _acknowledge(visit: Visit, ids: list[str], false_alarm: bool = False) -> str:
-    station, bed = visit.station, visit.bed
+async def _acknowledge(request: UserRequest, ids: list[str], false_alarm: bool = False) -> str:
+    station, bed = request.station, request.bed
     with station.lock:
         moment = now()
         waiting = [a for a in bed.open_alerts() if a.waiting and a.id in ids]
         silent = bed.is_silent(moment, station.config.ward.silent_after_s)
         stranded = [alert for alert in waiting if silent or alert.forgotten]
         for alert in stranded:
-            station.store(bed, bed.answer_here(alert, visit.user.name, moment))
+            station.store(bed, bed.answer_here(alert, request.user.name, moment))
     asked = [alert for alert in waiting if alert not in stranded]
     await asyncio.gather(
-        *(ask(visit, commands.Acknowledge, id=a.id, false_alarm=false_alarm) for a in asked)
+        *(ask(request, commands.Acknowledge, id=a.id, false_alarm=false_alarm) for a in asked)
     )
     if silent and stranded:
         return f"{bed.name}: acknowledged here only. The bed cannot be reached: check the patient."
     return f"{bed.name}: {'alarm acknowledged' if waiting else 'that alarm was already answered'}."
 
 
-async def acknowledge(visit: Visit) -> str:
-    return await _acknowledge(visit, visit.form(AcknowledgeForm).alerts.split())
+async def acknowledge(request: UserRequest) -> str:
+    return await _acknowledge(request, request.form(AcknowledgeForm).alerts.split())
 
 
-async def mark(visit: Visit) -> str:
+async def mark(request: UserRequest) -> str:
     """Record whether a pain alarm was real, and acknowledge it if it still waits."""
-    form, bed = visit.form(MarkForm), visit.bed
+    form, bed = request.form(MarkForm), request.bed
 
     def marked(key: str, moment: Now) -> list[StoredRow]:
-        alert = bed.alerts.get(form.alert) or visit.station.history.alert(bed.id, form.alert)
+        alert = bed.alerts.get(form.alert) or request.station.history.alert(bed.id, form.alert)
         if alert is None or alert.kind != "pain":
             raise HTTPException(404, f"{bed.name} has no such pain alarm.")
-        entry = bed.entry(moment, form.verdict, visit.user.name, key=key)
+        entry = bed.entry(moment, form.verdict, request.user.name, key=key)
         entry.alert, entry.stay = alert.id, alert.stay
         alert.marked_false |= form.verdict == "false"
         return [alert, *entries.once(bed, entry, moment)]
 
-    entry = await run_in_threadpool(entries.commit, visit, marked)
-    await _acknowledge(visit, [form.alert], form.verdict == "false")
+    entry = await run_in_threadpool(entries.commit, request, marked)
+    await _acknowledge(request, [form.alert], form.verdict == "false")
     return f"{bed.name}: {entry.title.lower()}."
 
 
-async def command(visit: Visit) -> str:
-    form = visit.form(CommandForm)
+async def command(request: UserRequest) -> str:
+    form = request.form(CommandForm)
     if form.command in _CHANGES_OF_PATIENT:
-        return await run_in_threadpool(_CHANGES_OF_PATIENT[form.command], visit)
+        return await run_in_threadpool(_CHANGES_OF_PATIENT[form.command], request)
     if form.command not in _COMMANDS:
         raise InputError(f"A command is one of {', '.join(_COMMANDS | _CHANGES_OF_PATIENT)}.")
-    entries.check_patient(visit)
-    fields: dict[str, Any] = {"request_id": entries.key_of(visit)}
+    entries.check_patient(request)
+    fields: dict[str, Any] = {"request_id": entries.key_of(request)}
     longest_s = {"pause": commands.MAX_PAUSE_S, "care": commands.MAX_CARE_S}.get(form.command)
     if form.minutes and longest_s:
         if 60 * form.minutes > longest_s:
             raise InputError(f"That can last {longest_s // 60} minutes at most.")
         fields["seconds"] = 60 * form.minutes
-    earlier = "" if await ask(visit, _COMMANDS[form.command], **fields) else " at the first try"
-    return f"{visit.bed.name}: {COMMAND_WORDS[form.command]}{earlier}."
+    earlier = "" if await ask(request, _COMMANDS[form.command], **fields) else " at the first try"
+    return f"{request.bed.name}: {COMMAND_WORDS[form.command]}{earlier}."
 
 
-def remove(visit: Visit) -> str:
-    station, bed = visit.station, visit.bed
+def remove(request: UserRequest) -> str:
+    station, bed = request.station, request.bed
     if station.config.beds:
         raise InputError("This ward lists its beds: take it out of [beds] in the configuration.")
     if not bed.is_silent(now(), station.config.ward.silent_after_s):

@@ -7,22 +7,22 @@ from msgspec import Meta, Struct
 from starlette.responses import Response
 
 from dolor_ward.audit import audit_of
-from dolor_ward.web.guard import Visit
+from dolor_ward.web.guard import UserRequest
 
 
 class AuditQuery(Struct):
     days: Annotated[int, Meta(ge=0, le=3650)] = 7
 
 
-def audit_page(visit: Visit) -> Response:
-    station, days = visit.station, visit.form(AuditQuery).days
+def audit_page(request: UserRequest) -> Response:
+    station, days = request.station, request.form(AuditQuery).days
     with station.lock:
         beds = list(station.beds.values())
     station.catch_up(beds)
     audit = audit_of(station.database, time.time(), days)
     names = {bed.id: bed.name for bed in beds}
     by_bed = [(names.get(bed, bed), row) for bed, row in audit.beds.items()]
-    return visit.page(
+    return request.page(
         "audit.html",
         audit=audit,
         days=days,

@@ -15,7 +15,7 @@ from dolor_ward.clocks import Now, now
 from dolor_ward.rows import Entry, EntryKind, StoredRow
 from dolor_ward.scales import check_total
 from dolor_ward.stays import new_id
-from dolor_ward.web.guard import Visit
+from dolor_ward.web.guard import UserRequest
 from dolor_ward.words import clock
 
 STORED_WITHIN_S = 5.0
@@ -58,29 +58,29 @@ class RecordingForm(Struct):
     earlier: str | None = None  # the stay, if it is not the present one
 
 
-def key_of(visit: Visit) -> str:
-    return visit.form(Aim).key or new_id()
+def key_of(request: UserRequest) -> str:
+    return request.form(Aim).key or new_id()
 
 
-def check_patient(visit: Visit) -> None:
-    bed = visit.bed
-    if visit.form(Aim).stay not in (None, bed.stay.id):
+def check_patient(request: UserRequest) -> None:
+    bed = request.bed
+    if request.form(Aim).stay not in (None, bed.stay.id):
         raise HTTPException(409, f"The patient in {bed.name} has changed. Nothing was saved.")
 
 
-def _stored_entry(visit: Visit, key: str) -> Entry | None:
-    return visit.bed.unstored.get(key) or visit.station.history.entry(visit.bed.id, key)
+def _stored_entry(request: UserRequest, key: str) -> Entry | None:
+    return request.bed.unstored.get(key) or request.station.history.entry(request.bed.id, key)
 
 
-def commit(visit: Visit, change: Callable[[str, Now], list[StoredRow]]) -> Entry:
+def commit(request: UserRequest, change: Callable[[str, Now], list[StoredRow]]) -> Entry:
     """Make the change unless it has been made. Its last row is its entry, returned once stored."""
-    station, bed, key = visit.station, visit.bed, key_of(visit)
+    station, bed, key = request.station, request.bed, key_of(request)
     with station.lock:
         moment = now()
-        if earlier := _stored_entry(visit, key):
+        if earlier := _stored_entry(request, key):
             rows: list[StoredRow] = [earlier]
         else:
-            check_patient(visit)
+            check_patient(request)
             rows = change(key, moment)
         stored = station.store(bed, rows)
         if not bed.is_silent(moment, station.config.ward.silent_after_s):
@@ -101,14 +101,14 @@ def once(bed: BedState, entry: Entry, moment: Now) -> list[StoredRow]:
     return bed.enter(entry, moment)
 
 
-def _enter(visit: Visit, kind: EntryKind, note: str, **score: Any) -> str:
-    bed, settings, asked = visit.bed, visit.station.config.ward, now().wall
+def _enter(request: UserRequest, kind: EntryKind, note: str, **score: Any) -> str:
+    bed, settings, asked = request.bed, request.station.config.ward, now().wall
 
     def entered(key: str, moment: Now) -> list[StoredRow]:
-        entry = bed.entry(moment, kind, visit.user.name, note.strip(), key)
+        entry = bed.entry(moment, kind, request.user.name, note.strip(), key)
         return once(bed, replace(entry, **score), moment)
 
-    entry = commit(visit, entered)
+    entry = commit(request, entered)
     saved = "saved" if entry.time >= asked else f"already saved at {clock(entry.time)}"
     words = f"{bed.name}: {entry.title}, {saved}."
     if kind != "note" and (due := bed.to_reassess):
@@ -116,50 +116,50 @@ def _enter(visit: Visit, kind: EntryKind, note: str, **score: Any) -> str:
     return words
 
 
-def score(visit: Visit) -> str:
-    form = visit.form(ScoreForm)
+def score(request: UserRequest) -> str:
+    form = request.form(ScoreForm)
     if not (whole := re.fullmatch(r"\s*([-+]?\d{1,9})([.,]0*)?\s*", form.total)):
         raise InputError("A total is a whole number, such as 4.")
     total = int(whole[1])
     check_total(form.scale, total)
-    trigger = visit.station.config.trigger(form.scale)
-    return _enter(visit, "score", form.note, scale=form.scale, total=total, trigger=trigger)
+    trigger = request.station.config.trigger(form.scale)
+    return _enter(request, "score", form.note, scale=form.scale, total=total, trigger=trigger)
 
 
-def note(visit: Visit) -> str:
-    form = visit.form(NoteForm)
+def note(request: UserRequest) -> str:
+    form = request.form(NoteForm)
     if form.kind is None:
         raise InputError("Not saved yet. Tap Add note, or Treatment given.")
     if form.kind == "note" and not form.note.strip():
         raise InputError("The note is empty.")
-    return _enter(visit, form.kind, form.note)
+    return _enter(request, form.kind, form.note)
 
 
-def strike(visit: Visit) -> str:
-    form, bed = visit.form(StrikeForm), visit.bed
+def strike(request: UserRequest) -> str:
+    form, bed = request.form(StrikeForm), request.bed
     if not form.why.strip():
         raise InputError("Say why it is struck out.")
 
     def struck(_: str, moment: Now) -> list[StoredRow]:
-        entry = _stored_entry(visit, form.entry)
+        entry = _stored_entry(request, form.entry)
         if entry is None or entry.kind == "command":
             raise HTTPException(404, f"{bed.name} has no such score, treatment, note or mark.")
         if entry.struck is None:
-            entry.struck, entry.struck_by = moment.wall, visit.user.name
+            entry.struck, entry.struck_by = moment.wall, request.user.name
             entry.struck_why = form.why.strip()
         return bed.enter(entry, moment)
 
-    entry = commit(visit, struck)
+    entry = commit(request, struck)
     return f"{bed.name}: {entry.title}, struck out by {entry.struck_by}."
 
 
-def discharge(visit: Visit) -> str:
-    commit(visit, lambda key, moment: visit.bed.discharge(visit.user.name, key, moment))
-    return _once_obeyed(visit, "patient discharged")
+def discharge(request: UserRequest) -> str:
+    commit(request, lambda key, moment: request.bed.discharge(request.user.name, key, moment))
+    return _once_obeyed(request, "patient discharged")
 
 
-def admit(visit: Visit) -> str:
-    form, bed, by = visit.form(AdmitForm), visit.bed, visit.user.name
+def admit(request: UserRequest) -> str:
+    form, bed, by = request.form(AdmitForm), request.bed, request.user.name
     number = form.hospital_number.strip()
     if len(number) > MAX_NUMBER_CHARACTERS or not number.isprintable():
         raise InputError(
@@ -171,11 +171,11 @@ def admit(visit: Visit) -> str:
         rows = [] if is_same or not bed.stay.began else bed.discharge(by, new_id(), moment)
         return rows + bed.admit(by, key, moment, form.profile, number)
 
-    return _once_obeyed(visit, commit(visit, admitted).note)
+    return _once_obeyed(request, commit(request, admitted).note)
 
 
-def recording(visit: Visit) -> str:
-    form, bed = visit.form(RecordingForm), visit.bed
+def recording(request: UserRequest) -> str:
+    form, bed = request.form(RecordingForm), request.bed
     on = form.on
     if on and bed.status and bed.status.recording is None:
         raise InputError(f"{bed.name} is not set up to record.")
@@ -186,13 +186,13 @@ def recording(visit: Visit) -> str:
             raise HTTPException(404, f"No such stay is kept for {bed.name}.")
         if on and stay is not bed.stay:
             raise InputError("That patient has left, so recording cannot start.")
-        return bed.set_recording(stay, on, visit.user.name, key, moment)
+        return bed.set_recording(stay, on, request.user.name, key, moment)
 
-    return _once_obeyed(visit, commit(visit, changed).note)
+    return _once_obeyed(request, commit(request, changed).note)
 
 
-def _once_obeyed(visit: Visit, words: str) -> str:
-    station, bed = visit.station, visit.bed
+def _once_obeyed(request: UserRequest, words: str) -> str:
+    station, bed = request.station, request.bed
     with station.lock:
         if not (station.broker_fault or bed.is_silent(now(), station.config.ward.silent_after_s)):
             station.revised.wait_for(lambda: not bed.stays.orders, OBEYED_WITHIN_S)

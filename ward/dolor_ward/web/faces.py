@@ -11,7 +11,7 @@ from dolor.core.errors import InputError
 from dolor_ward.clocks import now
 from dolor_ward.web import entries
 from dolor_ward.web.actions import ask
-from dolor_ward.web.guard import Visit
+from dolor_ward.web.guard import UserRequest
 
 MIN_REGION_PERCENT = 10
 Percent = Annotated[int, Meta(ge=0, le=100)]
@@ -30,9 +30,11 @@ class RegionForm(Struct):
     reset: bool = False
 
 
-def view(visit: Visit) -> Response:
-    bed = visit.bed
-    status = None if bed.is_silent(now(), visit.station.config.ward.silent_after_s) else bed.status
+def view(request: UserRequest) -> Response:
+    bed = request.bed
+    status = (
+        None if bed.is_silent(now(), request.station.config.ward.silent_after_s) else bed.status
+    )
     content = status and {
         "boot": status.boot,
         "faces": status.faces,
@@ -43,24 +45,24 @@ def view(visit: Visit) -> Response:
     return Response(msgspec.json.encode(content), media_type="application/json")
 
 
-async def choose(visit: Visit) -> str:
-    form, bed = visit.form(FaceForm), visit.bed
-    entries.check_patient(visit)
+async def choose(request: UserRequest) -> str:
+    form, bed = request.form(FaceForm), request.bed
+    entries.check_patient(request)
     if not bed.status or bed.status.boot != form.boot:
         raise InputError("The monitor has restarted. Look at the faces, and choose again.")
-    await ask(visit, ChooseFace, face=form.face, stay=bed.status.stay)
+    await ask(request, ChooseFace, face=form.face, stay=bed.status.stay)
     return f"{bed.name}: face {form.face} is the patient's."
 
 
-async def set_region(visit: Visit) -> str:
-    form = visit.form(RegionForm)
+async def set_region(request: UserRequest) -> str:
+    form = request.form(RegionForm)
     if form.reset:
-        await ask(visit, SetBedRegion)
-        return f"{visit.bed.name}: the bed region is as it was installed."
+        await ask(request, SetBedRegion)
+        return f"{request.bed.name}: the bed region is as it was installed."
     if min(form.right - form.left, form.bottom - form.top) < MIN_REGION_PERCENT:
         raise InputError(
             f"The bed must span at least {MIN_REGION_PERCENT}% of the picture each way."
         )
     region = tuple(edge / 100 for edge in (form.left, form.top, form.right, form.bottom))
-    await ask(visit, SetBedRegion, region=region)
-    return f"{visit.bed.name}: bed region set."
+    await ask(request, SetBedRegion, region=region)
+    return f"{request.bed.name}: bed region set."

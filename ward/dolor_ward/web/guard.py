@@ -91,15 +91,17 @@ def _names_this_machine(host: str) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Visit:
-    request: Request
+class UserRequest:
+    """A request by someone who is signed in."""
+
+    http: Request
     user: User
     station: Station
     fields: dict[str, str]  # of the form, or else the query
 
     @property
     def bed(self) -> BedState:
-        if (bed := self.station.beds.get(self.request.path_params["bed"])) is None:
+        if (bed := self.station.beds.get(self.http.path_params["bed"])) is None:
             raise HTTPException(404, "There is no such bed on this ward.")
         return bed
 
@@ -110,7 +112,7 @@ class Visit:
             raise InputError(f"Not accepted: {str(error)[:200]}") from None
 
     def page(self, template: str, **values: Any) -> Response:
-        return render(self.request, template, user=self.user, **values)
+        return render(self.http, template, user=self.user, **values)
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> Response:
@@ -139,7 +141,7 @@ async def read_form(request: Request) -> dict[str, str]:
 
 
 def signed_in(
-    role: Role, handler: Callable[[Visit], Any]
+    role: Role, handler: Callable[[UserRequest], Any]
 ) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         user = request.app.state.accounts.user_of(session_token(request))
@@ -156,11 +158,11 @@ def signed_in(
         if not user.has_role(role):
             raise HTTPException(403, f"This takes the {role} role.")
         fields = await read_form(request) if posting else dict(request.query_params)
-        visit = Visit(request, user, request.app.state.station, fields)
+        checked = UserRequest(request, user, request.app.state.station, fields)
         if inspect.iscoroutinefunction(handler):
-            result = await handler(visit)
+            result = await handler(checked)
         else:
-            result = await run_in_threadpool(handler, visit)
+            result = await run_in_threadpool(handler, checked)
         return PlainTextResponse(result) if isinstance(result, str) else result
 
     return endpoint

@@ -16,7 +16,7 @@ from dolor_ward.shift import Shift, shift_of
 from dolor_ward.station import Station, now
 from dolor_ward.tiles import tile_of
 from dolor_ward.web.entries import MAX_NOTE_CHARACTERS
-from dolor_ward.web.guard import Visit, session_token
+from dolor_ward.web.guard import UserRequest, session_token
 
 STALLED_PAGE_S = 30
 BEDS_A_SHEET = 50  # of the handover, so that no request holds up the alarms for long
@@ -32,13 +32,13 @@ class ExportQuery(Struct):
     stay: str | None = None
 
 
-def board(visit: Visit) -> Response:
-    return visit.page("board.html")
+def board(request: UserRequest) -> Response:
+    return request.page("board.html")
 
 
-async def live(visit: Visit) -> Response:
-    state, token = visit.request.app.state, session_token(visit.request)
-    events = state.live.events(visit.fields.get("bed"), lambda: state.accounts.user_of(token))
+async def live(request: UserRequest) -> Response:
+    state, token = request.http.app.state, session_token(request.http)
+    events = state.live.events(request.fields.get("bed"), lambda: state.accounts.user_of(token))
     return EventSourceResponse(events, send_timeout=STALLED_PAGE_S)
 
 
@@ -48,10 +48,10 @@ def _shifts(station: Station, beds: list[BedState]) -> list[Shift]:
     return [shift_of(bed.stay, station.history, end, hours) for bed in beds]
 
 
-def _bed_values(visit: Visit) -> dict[str, Any]:
-    bed = visit.bed
-    shift = _shifts(visit.station, [bed])[0]
-    stays = visit.station.history.of_bed(Stay, bed.id)
+def _bed_values(request: UserRequest) -> dict[str, Any]:
+    bed = request.bed
+    shift = _shifts(request.station, [bed])[0]
+    stays = request.station.history.of_bed(Stay, bed.id)
     profile = shift.stay.profile or (bed.assessment.profile if bed.assessment else "adult")
     return {
         "bed": bed,
@@ -62,45 +62,45 @@ def _bed_values(visit: Visit) -> dict[str, Any]:
     }
 
 
-def bed_page(visit: Visit) -> Response:
-    return visit.page(
+def bed_page(request: UserRequest) -> Response:
+    return request.page(
         "bed.html",
-        **_bed_values(visit),
+        **_bed_values(request),
         scales=SCALES,
         max_note=MAX_NOTE_CHARACTERS,
-        removable=not visit.station.config.beds,
+        removable=not request.station.config.beds,
     )
 
 
-def bed_history(visit: Visit) -> Response:
+def bed_history(request: UserRequest) -> Response:
     """The parts of a bed's page that static/bed.js keeps up to date."""
-    return visit.page("bed_parts.html", **_bed_values(visit))
+    return request.page("bed_parts.html", **_bed_values(request))
 
 
-def stay_page(visit: Visit) -> Response:
-    station, bed = visit.station, visit.bed
+def stay_page(request: UserRequest) -> Response:
+    station, bed = request.station, request.bed
     station.catch_up([bed])
-    if (stay := station.history.stay(bed.id, visit.fields.get("id", ""))) is None:
+    if (stay := station.history.stay(bed.id, request.fields.get("id", ""))) is None:
         raise HTTPException(404, f"No such stay is kept for {bed.name}.")
-    return visit.page("stay.html", bed=bed, shift=shift_of(stay, station.history, now().wall))
+    return request.page("stay.html", bed=bed, shift=shift_of(stay, station.history, now().wall))
 
 
-def handover(visit: Visit) -> Response:
-    station, settings = visit.station, visit.station.config.ward
+def handover(request: UserRequest) -> Response:
+    station, settings = request.station, request.station.config.ward
     with station.lock:
         moment = now()
         every = sorted(station.beds.values(), key=lambda bed: (len(bed.name), bed.name))  # 2, 10
         starts = range(0, len(every) or 1, BEDS_A_SHEET)
         sheets = [every[start : start + BEDS_A_SHEET] for start in starts]
-        number = min(visit.form(HandoverQuery).sheet, len(sheets))
+        number = min(request.form(HandoverQuery).sheet, len(sheets))
         tiles = [tile_of(bed, moment, settings) for bed in sheets[number - 1]]
     beds = list(zip(tiles, _shifts(station, sheets[number - 1]), strict=True))
     when = {"now": moment.wall, "hours": settings.shift_hours}
-    return visit.page("handover.html", beds=beds, sheets=sheets, number=number, **when)
+    return request.page("handover.html", beds=beds, sheets=sheets, number=number, **when)
 
 
-def export(visit: Visit) -> Response:
-    query, station, bed = visit.form(ExportQuery), visit.station, visit.bed
+def export(request: UserRequest) -> Response:
+    query, station, bed = request.form(ExportQuery), request.station, request.bed
     station.catch_up([bed])
     chosen = bed.id, query.format, query.period, query.stay
     chunks = downloads.export_chunks(station.history, station.config, *chosen)

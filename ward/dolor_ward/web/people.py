@@ -13,7 +13,7 @@ from starlette.responses import RedirectResponse, Response
 
 from dolor.core.errors import InputError
 from dolor_ward.accounts import GUESS_WINDOW_S, ROLES, SESSION_S, Role, TooManyGuessesError
-from dolor_ward.web.guard import Visit, cookie_name, read_form, render, session_token
+from dolor_ward.web.guard import UserRequest, cookie_name, read_form, render, session_token
 
 log = logging.getLogger(__name__)
 _OWN_PAGE = re.compile(r"(/[\w-]+)+(\?[\w=&%.+-]*)?", re.ASCII)  # never another site
@@ -63,13 +63,13 @@ def sign_out(request: Request) -> Response:
     return response
 
 
-def users(visit: Visit) -> Response:
-    return visit.page("users.html", users=visit.request.app.state.accounts.users(), roles=ROLES)
+def users(request: UserRequest) -> Response:
+    return request.page("users.html", users=request.http.app.state.accounts.users(), roles=ROLES)
 
 
-def change_user(visit: Visit) -> str:
-    form, accounts = visit.form(UserForm), visit.request.app.state.accounts
-    is_self = form.name.lower() == visit.user.name.lower()
+def change_user(request: UserRequest) -> str:
+    form, accounts = request.form(UserForm), request.http.app.state.accounts
+    is_self = form.name.lower() == request.user.name.lower()
     if form.action == "add":
         accounts.add(form.name, form.role, form.password)
     elif form.action == "password":
@@ -86,5 +86,5 @@ def change_user(visit: Visit) -> str:
         )
     else:
         accounts.set_role(form.name, form.role)
-    log.info("%s: %s user %s", visit.user.name, form.action, form.name)
+    log.info("%s: %s user %s", request.user.name, form.action, form.name)
     return "Saved."
