@@ -1,6 +1,6 @@
 """What each part of the face channel adds, and what it saves.
 
-python -m benchmarks.face_parts DATA [--write docs/face.md]
+python -m benchmarks.face_parts DATA
 """
 
 import tempfile
@@ -35,9 +35,9 @@ from dolor_tools.measure.live import run_live
 from dolor_tools.measure.metrics import auc_over_people
 from dolor_tools.measure.pages import print_tables, write_option
 from dolor_tools.measure.tables import Table, interval
-from dolor_tools.shipped.accuracy.portraits import unseen_rows
-from dolor_tools.shipped.accuracy.stills import Staging, fit_to_frame
-from dolor_tools.shipped.accuracy.videos import Trial, auc_of
+from dolor_tools.shipped.accuracy.stills import fit_to_frame
+from dolor_tools.shipped.accuracy.study import Study
+from dolor_tools.shipped.accuracy.videos import labels_line
 
 LIGHTS = {"0.08 of the light": 0.08, "0.15": 0.15, "As taken": 1.0, "Twice, clipped": 2.0}
 
@@ -50,8 +50,8 @@ def descriptors_of(signals: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(name for name in names.DESCRIPTOR_NAMES if name.split(".")[1] in signals)
 
 
-def feature_table(trial: Trial) -> Table:
-    examples = gather_examples(trial.posed(Staging()))
+def feature_table(study: Study) -> Table:
+    examples = gather_examples(study.posed())
     examples = examples[examples.having(["face"])]
     distances, actions = descriptors_of(names.DISTANCES), names.ACTION_NAMES
     rows = []
@@ -74,38 +74,38 @@ def feature_table(trial: Trial) -> Table:
     return Table(title, ["Inputs", "AUC"], rows)
 
 
-def shortcut_table(trial: Trial) -> Table:
+def shortcut_table(study: Study) -> Table:
     def per_frame_ms(video: Path, settings: VisionSettings) -> float:
-        face = FaceChannel(trial.bundle.face_model, settings)
+        face = FaceChannel(study.bundle.face_model, settings)
         frames = (sample for sample in open_recording(video, []) if isinstance(sample, Frame))
         return np.mean([cpu_ms(lambda frame=frame: face.push(frame)) for frame in frames])
 
     rows = []
     with tempfile.TemporaryDirectory() as work:
-        inputs = make_inputs(trial.data, Path(work), 50)
+        inputs = make_inputs(study.data, Path(work), 50)
         for title, settings in {
             "Default": VisionSettings(),
             "No frame selection": VisionSettings(skip_unchanged_frames=False),
             "No patch tracking": VisionSettings(track_between_key_frames=False),
             "Neither": VisionSettings(skip_unchanged_frames=False, track_between_key_frames=False),
         }.items():
-            outcomes = run_live(trial.posed(Staging(), settings), trial.bundle)
+            outcomes = run_live(study.posed(settings), study.bundle)
             costs = (
                 f"{min(per_frame_ms(video, settings) for _ in range(5)):.3f}"
                 for video in (inputs.talking, inputs.still)
             )
-            rows.append([title, *costs, auc_of(all_labels(outcomes))])
+            rows.append([title, *costs, labels_line(title, all_labels(outcomes))[-1]])
     header = ["Setting", "ms a frame, talking", "ms a frame, still", "AUC, default bundle"]
     return Table("Frame selection and tracking", header, rows)
 
 
-def point_operation_table(trial: Trial, frames: list[Image]) -> Table:
-    fitter, noise = Fitter(trial.bundle.face_model), SensorNoise()
+def point_operation_table(study: Study, frames: list[Image]) -> Table:
+    fitter, noise = Fitter(study.bundle.face_model), SensorNoise()
     haar = cv2.CascadeClassifier(str(HAAR_CASCADE))
     lit = [[noise.add(cv2.convertScaleAbs(f, alpha=k)) for f in frames] for k in LIGHTS.values()]
     rows = []
     for name in ("identity", "log", "power", "auto"):
-        finder = Finder(trial.bundle.face_model, VisionSettings(point_operation=name), fitter)
+        finder = Finder(study.bundle.face_model, VisionSettings(point_operation=name), fitter)
         found = [np.mean([bool(finder.faces(f, 0, haar=True)) for f in each]) for each in lit]
         mapped = [finder.point_operation.apply(frame, frame) for frame in frames[:40]]
         jpeg_kb = np.mean([cv2.imencode(".jpg", picture)[1].size for picture in mapped]) / 1000
@@ -116,9 +116,9 @@ def point_operation_table(trial: Trial, frames: list[Image]) -> Table:
     return Table("Point operations", header, rows, note)
 
 
-def crop_table(trial: Trial, frame: Image) -> Table:
-    fitter = Fitter(trial.bundle.face_model)
-    (key,) = Finder(trial.bundle.face_model, VisionSettings(), fitter).faces(frame, 0, haar=True)
+def crop_table(study: Study, frame: Image) -> Table:
+    fitter = Fitter(study.bundle.face_model)
+    (key,) = Finder(study.bundle.face_model, VisionSettings(), fitter).faces(frame, 0, haar=True)
     rows = [
         [title, f"{picture.size:,}", f"{cpu_ms(lambda p=picture: lbp_histogram(p), 200):.3f}"]
         for title, picture in {"Whole frame": frame, "64x64 crop": aligned_face(key)}.items()
@@ -126,12 +126,12 @@ def crop_table(trial: Trial, frame: Image) -> Table:
     return Table("The aligned crop", ["Picture", "Bytes", "LBP histogram, ms"], rows)
 
 
-def tables(trial: Trial) -> Iterator[Table]:
-    yield feature_table(trial)
-    yield shortcut_table(trial)
-    rows = unseen_rows(trial.data, "fairface")[::4]
-    yield point_operation_table(trial, [fit_to_frame(trial.data / row["name"])[0] for row in rows])
-    yield crop_table(trial, fit_to_frame(min(trial.data.glob("london/*/neutral_front.jpg")))[0])
+def tables(study: Study) -> Iterator[Table]:
+    yield feature_table(study)
+    yield shortcut_table(study)
+    rows = study.unseen("fairface")[::4]
+    yield point_operation_table(study, [fit_to_frame(study.data / row["name"])[0] for row in rows])
+    yield crop_table(study, fit_to_frame(min(study.data.glob("london/*/neutral_front.jpg")))[0])
 
 
 @click.command()
@@ -140,7 +140,7 @@ def tables(trial: Trial) -> Iterator[Table]:
 def main(data: Path, page: Path | None) -> None:
     cv2.setNumThreads(1)
     with workers():
-        print_tables(tables(Trial(data, default_cache(), load_bundle(), False)), page)
+        print_tables(tables(Study(data, default_cache(), load_bundle(), False)), page)
 
 
 if __name__ == "__main__":

@@ -50,3 +50,20 @@ CALIBRATION_S = 30.0
 RECOVERY_S = 15.0
 # Arousal is not pain: a classifier that cannot alert may tip a close call, and no more.
 MAX_CORROBORATION_LOG_ODDS = 0.3
+
+# --- Seeing a face
+# Under this, a lid is less than two pixels high.
+MIN_EYE_SPAN_PX = 20.0
+# Of 255 levels. Any darker, and a sensor's noise outweighs the face.
+MIN_BRIGHTNESS = 6.0
+# Mean gradient over contrast. Under it, the creases that show pain are gone.
+MIN_SHARPNESS = 0.07
+# Past three-quarters the nose hides the far eye, and the brows' gap cannot be seen.
+MAX_TURN_DEG = 45.0
+# The same by the points alone, which is all that a version 1 face model gives.
+MAX_FITTED_TURN_DEG = 55.0
+# The brows, the eyes, the nose and the mouth must each show this well on one side. The network
+# guesses at what is hidden, and a guess must not feed the score.
+MIN_VISIBILITY = 0.6
+# A window needs a usable face for this share of its length, and within its last second.
+MIN_SEEN_SHARE, MAX_UNSEEN_S = 0.6, 1.0

@@ -1,65 +1,96 @@
 """Building the bundle that ships, a stage at a time."""
 
 import logging
+import re
 from dataclasses import replace
-from importlib.resources import files
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from dolor.core.bundle.codec import Bundle
+import cv2
+import joblib
+import numpy as np
+from tqdm import tqdm
+
+from dolor.core.bundle.codec import Bundle, load_bundle
 from dolor.core.bundle.manifest import Manifest, TrainingData
+from dolor.core.heads.head import Head
+from dolor.core.records import Floats
+from dolor.core.vision.networks import LandmarkNetwork
 from dolor.core.vision.records import FaceModel
+from dolor_models import FIRST_BUNDLE, MODEL_CARD
+from dolor_tools.data.workers import private_folder
+from dolor_tools.measure.pages import END, START
+from dolor_tools.shipped.accuracy.report import accuracy_tables
+from dolor_tools.shipped.accuracy.study import Study
 from dolor_tools.shipped.eda_head import build_eda_head
-from dolor_tools.shipped.face.examples import make_examples
+from dolor_tools.shipped.face.face_mesh import mesh_views
 from dolor_tools.shipped.face.head import build_face_heads
-from dolor_tools.shipped.face.portraits import Portraits
-from dolor_tools.shipped.face.shape_model import build_shape_model
+from dolor_tools.shipped.face.portraits import make_portraits, training_pictures
+
+if TYPE_CHECKING:
+    from dolor_tools.shipped.face.lessons import Sitters
 
 log = logging.getLogger(__name__)
 
-VERSION = 1
 TRAINING_DATA = (
     TrainingData("london", "CC BY 4.0", "Lisa DeBruine and Benedict Jones, 2017"),
     TrainingData("fairface", "CC BY 4.0", "Kimmo Karkkainen and Jungseock Joo, 2021"),
+    TrainingData("fairface_lively", "CC BY 4.0", "Kimmo Karkkainen and Jungseock Joo, 2021"),
+    TrainingData("face_3d", "MIT", "USC Institute for Creative Technologies, 2020"),
     TrainingData("heat_eda", "CC0", "A. Dabbagh et al., OpenNeuro ds004926"),
 )
-_DETECTOR = "modules/face_detection/face_detection_short_range.tflite"
+RENDERS_A_SITTING = 22
 
 
-def labelled_portraits(data: Path, cache: Path) -> Portraits:
-    path = cache / "portraits.npz"
-    if not path.exists():
-        from dolor_tools.shipped.face.teacher import label_portraits
-
-        cache.mkdir(0o700, parents=True, exist_ok=True)
-        label_portraits(data).save(path)
-    return Portraits.load(path)
+def _meshes(paths: list[Path]) -> Floats:
+    return np.array(list(mesh_views(tqdm(paths, "Labelling"))))
 
 
-def build_face_model(portraits: Portraits, steps: int, batch: int, variants: int) -> FaceModel:
-    from dolor_tools.shipped.face.distil import distil
-    from dolor_tools.shipped.face.lessons import make_lessons
-    from dolor_tools.shipped.face.quantize import to_tflite
+def _sitters(data: Path, cache: Path) -> "Sitters":
+    from dolor_tools.shipped.face.lessons import Sitters
+    from dolor_tools.shipped.face.scenery import scenes
 
-    mean_shape = portraits.mean_crop_shape()
-    network, crops = distil(make_lessons(portraits, variants), mean_shape, steps, batch)
-    return {
-        "landmarks.tflite": to_tflite(network, crops, mean_shape),
-        "detector.tflite": files("mediapipe").joinpath(_DETECTOR).read_bytes(),
-        "shape.npz": build_shape_model(portraits),
-    }
+    names = training_pictures(data)
+    paths = [data / name for name in names]
+    views = joblib.Memory(private_folder(cache / "meshes"), verbose=0).cache(_meshes)(paths)
+    pictures = (np.asarray(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), np.uint8) for path in paths)
+    return Sitters(make_portraits(names, pictures, views), data / "face_3d/model.npz", scenes())
 
 
-def with_new_heads(bundle: Bundle, portraits: Portraits, data: Path) -> Bundle:
+def retrained(shipped: Bundle, data: Path, cache: Path, steps: int, renders: int) -> Bundle:
+    """Return the next version, with no card: new heads and, if there are `steps`, a network."""
+    import torch
+
+    from dolor_tools.shipped.face.labels import first_labels
+    from dolor_tools.shipped.face.sittings import make_sittings
+    from dolor_tools.shipped.face.training import train_face_model
+
+    torch.manual_seed(0)
+    sitters, version_1 = _sitters(data, cache), load_bundle(FIRST_BUNDLE).face_model
+    labels = first_labels(sitters, LandmarkNetwork(version_1["landmarks.tflite"]))
+    face_model = shipped.face_model
+    if steps:
+        face_model = train_face_model(sitters, labels, version_1, steps, renders)
     log.info("training the face heads")
-    face_heads = build_face_heads(make_examples(portraits, bundle.face_model))
+    sittings = make_sittings(sitters, labels, renders // RENDERS_A_SITTING)
+    face_model, *heads = build_face_heads(face_model, sittings)
     log.info("training the skin-conductance head")
     eda_head, eda_results = build_eda_head(data)
-    heads = (*face_heads, eda_head)
-    manifest = Manifest(
-        "default",
-        VERSION,
-        tuple(head.spec for head in heads),
-        training_data=TRAINING_DATA,
-        results={"skin_conductance": eda_results},
-    )
-    return replace(bundle, manifest=manifest, heads=heads)
+    return next_version(shipped, face_model, (*heads, eda_head), {"skin_conductance": eda_results})
+
+
+def next_version(
+    shipped: Bundle, face_model: FaceModel, heads: tuple[Head, ...], results: dict
+) -> Bundle:
+    specs, version = tuple(head.spec for head in heads), shipped.manifest.version + 1
+    manifest = Manifest("default", version, specs, training_data=TRAINING_DATA, results=results)
+    return Bundle(manifest, heads, face_model, "")
+
+
+def with_card(study: Study) -> Bundle:
+    """Measure the study's bundle, and return it with a card of its own version and figures."""
+    before, _, rest = MODEL_CARD.read_text("utf-8").partition(START)
+    before = re.sub(r"version \d+", f"version {study.bundle.manifest.version}", before, count=1)
+    tables = [table.markdown() for table in accuracy_tables(study)]
+    card = "\n\n".join([before + START, *tables, END + rest.partition(END)[2]])
+    return replace(study.bundle, card=card)

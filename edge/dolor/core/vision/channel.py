@@ -13,12 +13,19 @@ from msgspec.structs import replace
 from dolor.core.faults import Fault
 from dolor.core.pacing import FrameLimit
 from dolor.core.records import WINDOW_S, Floats, Frame, Image, Place, Reading, Sighting
-from dolor.core.safety import GONE_S, MAX_FACES, MAX_SIZE_RATIO, NEAR_EYE_SPANS, REFIND_S
+from dolor.core.safety import (
+    GONE_S,
+    MAX_FACES,
+    MAX_SIZE_RATIO,
+    MAX_UNSEEN_S,
+    NEAR_EYE_SPANS,
+    REFIND_S,
+)
 from dolor.core.settings import Region, VisionSettings
 from dolor.core.vision.detect import Finder, is_apart, place_of
 from dolor.core.vision.enhance import working_picture
 from dolor.core.vision.fitting import Fitter, KeyFrame
-from dolor.core.vision.measures import MAX_GAP_S, FaceMeasures
+from dolor.core.vision.measures import FaceMeasures
 from dolor.core.vision.records import FaceModel, FaceView, Step
 from dolor.core.vision.search import Search
 from dolor.core.vision.template import template_of
@@ -97,12 +104,12 @@ class FaceChannel:
 
     def read(self, time_s: float) -> tuple[Reading, tuple[Sighting, ...]]:
         """Return the oldest face's reading, or why there is none, and every face's sighting."""
-        if time_s - self._frame_at_s > MAX_GAP_S:
+        if time_s - self._frame_at_s > MAX_UNSEEN_S:
             return Reading(None, Fault.STALE), ()
         sightings = tuple(self._sighting(face, time_s) for face in self._faces)
         if sightings:
             return sightings[0].reading, sightings
-        starting = time_s - self._started_at_s < MAX_GAP_S
+        starting = time_s - self._started_at_s < MAX_UNSEEN_S
         return Reading(None, Fault.WARMING_UP if starting else self._search.empty_reason), ()
 
     def _follow(self, face: _Followed, picture: Image, time_s: float) -> Step:

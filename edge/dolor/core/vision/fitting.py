@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from dolor.core.records import Floats, Image
-from dolor.core.vision import layout
+from dolor.core.vision import layout, sight
 from dolor.core.vision.networks import LandmarkNetwork
 from dolor.core.vision.records import FaceModel
 from dolor.core.vision.shape import ShapeModel
@@ -18,12 +18,6 @@ HOPELESS_LOGIT = -5.0
 KEPT_FACE_LOGIT, KEPT_HALF_VISIBILITY = 0.0, 0.6
 RESIDUAL_TOLERANCE_PX = 3.0
 _MIDDLE = complex(layout.CROP_PX / 2, layout.CROP_PX / 2)
-_HALVES = np.array(
-    [
-        np.isin(range(layout.POINT_COUNT), part) / len(part)
-        for part in (layout.UPPER_FACE, layout.NOSE + layout.MOUTH)
-    ]
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,19 +30,16 @@ class KeyFrame:
     visibility: Floats
     face_logit: float
     units: Floats
+    facing: Floats | None  # None from a version 1 network
 
     @property
     def points(self) -> Floats:
         return layout.moved(self.crop_points, cv2.invertAffineTransform(self.to_crop))
 
-    @property
-    def half_visibilities(self) -> list[float]:
-        """Of the eyes and brows, and of the nose and mouth."""
-        return (_HALVES @ self.visibility).tolist()
-
-    def shows_face(self, logit: float, half_visibility: float) -> bool:
-        """Clutter can get a good face score, but seldom a half that is plainly in view too."""
-        return self.face_logit >= logit and max(self.half_visibilities) >= half_visibility
+    def shows_face(self, logit: float, visibility: float) -> bool:
+        """Clutter can get a good face score, but seldom a part that is plainly in view too."""
+        shown = sight.parts_in_view(self.facing, self.visibility)
+        return self.face_logit >= logit and max(shown) >= visibility
 
 
 def _off_centre_px(centring: Floats) -> float:
@@ -89,6 +80,7 @@ class Fitter:
             visibility,
             fit.face_logit,
             fit.units,
+            fit.facing,
         )
 
     def settle(self, picture: Image, key: KeyFrame) -> KeyFrame | None:

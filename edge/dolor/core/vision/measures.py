@@ -4,27 +4,18 @@ import math
 
 import numpy as np
 
+from dolor.core import safety
 from dolor.core.faults import Fault
 from dolor.core.records import WINDOW_S, Floats, Reading
 from dolor.core.ring import Ring
 from dolor.core.settings import VisionSettings
-from dolor.core.vision import layout, names, texture
+from dolor.core.vision import layout, names, sight, texture
 from dolor.core.vision.descriptors import GRID_POINTS, describe, on_grid
 from dolor.core.vision.fitting import KeyFrame
 from dolor.core.vision.geometry import Geometry
-from dolor.core.vision.records import (
-    MAX_TURN_DEG,
-    MIN_BRIGHTNESS,
-    MIN_EYE_SPAN_PX,
-    MIN_SHARPNESS,
-    FaceView,
-    Step,
-)
+from dolor.core.vision.records import FaceView, Step
 from dolor.core.vision.shape import ShapeModel
 
-MAX_GAP_S = 1.0
-MIN_SEEN_SHARE = 0.6
-MIN_VISIBILITY = 0.6
 # Actions are averaged over the tensest 2.5 s of a window: a blink is too short to fill that, and
 # a 3 s grimace is not watered down by the calm around it.
 PEAK_POINTS = round(GRID_POINTS * 2.5 / WINDOW_S)
@@ -64,7 +55,7 @@ class FaceMeasures:
         return FaceView(
             (points + 0.5) / scale - 0.5,
             key.visibility,
-            key.units,
+            sight.units_in_view(key.units, key.facing, key.visibility),
             layout.eye_span(points),
             angles_deg,
             self._brightness,
@@ -98,7 +89,7 @@ class FaceMeasures:
         self._measure_geometry()
         rows = self._rows.view()
         rows = rows[rows[:, 0].searchsorted(time_s - WINDOW_S - 1e-6) :]
-        if not len(rows) or time_s - rows[-1, 0] > MAX_GAP_S or self._usable_key is None:
+        if not len(rows) or time_s - rows[-1, 0] > safety.MAX_UNSEEN_S or self._usable_key is None:
             self._textures.clear()
             return Reading(None, self._last_reason)
         patterns = texture.lbp_histogram(texture.aligned_face(self._usable_key))
@@ -106,7 +97,7 @@ class FaceMeasures:
         if time_s - self._started_at_s < WINDOW_S - 0.25:
             return Reading(None, Fault.WARMING_UP)
         times_s = rows[:, 0]
-        if np.minimum(times_s[1:] - times_s[:-1], 0.5).sum() < MIN_SEEN_SHARE * WINDOW_S:
+        if np.minimum(times_s[1:] - times_s[:-1], 0.5).sum() < safety.MIN_SEEN_SHARE * WINDOW_S:
             recent = time_s - self._last_reason_at_s <= WINDOW_S
             return Reading(None, self._last_reason if recent else Fault.TOO_FEW_FRAMES)
         return Reading(self._features(on_grid(times_s, rows[:, 1:], time_s)))
@@ -130,13 +121,13 @@ class FaceMeasures:
         self._newest[1 + _POINT_VALUES : -len(key.units)] = gradients
         self._newest[-len(key.units) :] = key.units
         crop_scale = math.hypot(key.to_crop[0, 0], key.to_crop[1, 0])
-        if self._brightness < MIN_BRIGHTNESS:
+        if self._brightness < safety.MIN_BRIGHTNESS:
             return Fault.TOO_DARK
-        if min(key.half_visibilities) < MIN_VISIBILITY:
-            return Fault.COVERED
-        if layout.CROP_PX / layout.CROP_EYE_SPANS / crop_scale < MIN_EYE_SPAN_PX:
+        if fault := sight.fault(key.facing, key.visibility):
+            return fault
+        if layout.CROP_PX / layout.CROP_EYE_SPANS / crop_scale < safety.MIN_EYE_SPAN_PX:
             return Fault.TOO_SMALL
-        return Fault.BLURRED if self._sharpness < MIN_SHARPNESS else None
+        return Fault.BLURRED if self._sharpness < safety.MIN_SHARPNESS else None
 
     def _measure_geometry(self) -> None:
         frames, self._unmeasured_count = self._unmeasured[: self._unmeasured_count], 0
@@ -149,7 +140,9 @@ class FaceMeasures:
         pose[:, 5] = was_deg + (pose[:, 5] - was_deg + 180) % 360 - 180
         skin, split = frames[:, 1 + _POINT_VALUES :], len(names.GRADIENTS)
         parts = frames[:, :1], distances, skin[:, :split], pose, skin[:, split:], spans
-        facing = np.abs(pose[:, 3:5]).max(1) <= MAX_TURN_DEG
+        facing = np.abs(pose[:, 3:5]).max(1) <= safety.MAX_FITTED_TURN_DEG
+        # Only a version 1 network leaves the turn to be judged from its points.
+        facing |= self._usable_key is not None and self._usable_key.facing is not None
         self._rows.extend(np.concatenate(parts, 1)[facing])
         if not facing.all():
             self._last_reason, self._last_reason_at_s = Fault.TURNED_AWAY, frames[-1, 0]

@@ -16,6 +16,10 @@ from dolor.core.vision.names import UNITS
 DETECTOR_PX = 128
 MIN_DETECTOR_LOGIT = -0.7  # lenient, since the landmark network confirms every hit
 MAX_FACES = 4
+# A version 1 network gives points, their visibility, a face score and the units. Version 2 puts
+# the camera's direction before the units.
+_FACE_SCORE = 3 * POINT_COUNT
+_WIDTHS = {1: _FACE_SCORE + 1 + len(UNITS), 2: _FACE_SCORE + 4 + len(UNITS)}
 
 
 @contextlib.contextmanager
@@ -53,6 +57,7 @@ class Fit(NamedTuple):
     visibility_logits: Floats
     face_logit: float
     units: Floats  # the intensity of each of `names.UNITS`
+    facing: Floats | None  # the camera's direction as the head has it; (0, 0, 1) is straight ahead
 
 
 class LandmarkNetwork:
@@ -61,7 +66,7 @@ class LandmarkNetwork:
         (given,) = self._interpreter.get_input_details()
         (taken,) = self._interpreter.get_output_details()
         self._step = given["quantization"][0]
-        if not self._step or tuple(taken["shape"]) != (1, 3 * POINT_COUNT + 1 + len(UNITS)):
+        if not self._step or tuple(taken["shape"]) not in [(1, n) for n in _WIDTHS.values()]:
             raise ValueError("the landmark network is not the int8, 66-point kind")
         self._input = self._interpreter.tensor(given["index"])
         self._output_index = taken["index"]
@@ -75,9 +80,10 @@ class LandmarkNetwork:
         values = self._interpreter.get_tensor(self._output_index)[0]
         return Fit(
             values[: 2 * POINT_COUNT].reshape(-1, 2),
-            values[2 * POINT_COUNT : 3 * POINT_COUNT],
-            float(values[3 * POINT_COUNT]),
-            values[3 * POINT_COUNT + 1 :],
+            values[2 * POINT_COUNT : _FACE_SCORE],
+            float(values[_FACE_SCORE]),
+            values[-len(UNITS) :],
+            values[_FACE_SCORE + 1 : -len(UNITS)] if len(values) == _WIDTHS[2] else None,
         )
 
 

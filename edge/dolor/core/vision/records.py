@@ -18,19 +18,13 @@ class FaceView:
 
     points: Floats  # 66 x 2, in the pixels of the frame as it was pushed
     visibility: Floats  # 0 to 1 for each point
-    units: Floats  # the network's value for each of `names.UNITS`
+    units: Floats  # the network's value for each of `names.UNITS`; NaN if it is hidden
     eye_span_px: float  # between the outer eye corners, at the working size
     # Pitch, yaw and roll of a stack of `points`. It costs as much for one frame as for twenty.
     angles_deg: Callable[[Floats], Floats]
     brightness: float  # mean of the face, 0 to 255
-    sharpness: float  # under `MIN_SHARPNESS` the face is too blurred to measure
+    sharpness: float  # under `safety.MIN_SHARPNESS` the face is too blurred to measure
 
     @property
     def pitch_yaw_roll_deg(self) -> Floats:
         return self.angles_deg(self.points[None])[0]
-
-
-MIN_EYE_SPAN_PX = 20.0
-MIN_BRIGHTNESS = 6.0
-MIN_SHARPNESS = 0.07
-MAX_TURN_DEG = 55.0

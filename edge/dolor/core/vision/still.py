@@ -4,7 +4,7 @@ from dolor.core.records import Floats, Image
 from dolor.core.settings import VisionSettings
 from dolor.core.vision.detect import TURNS_DEG, Finder, place_of
 from dolor.core.vision.enhance import working_picture
-from dolor.core.vision.fitting import Fitter, chained
+from dolor.core.vision.fitting import Fitter, KeyFrame, chained
 from dolor.core.vision.records import FaceModel
 
 
@@ -15,14 +15,16 @@ class StillReader:
         self._finder = Finder(face_model, self._settings, self._fitter)
 
     def landmarks(self, image: Image) -> Floats | None:
-        """Return the largest face's points, at the first rotation that shows any face.
-
-        They are measured from the image's top left corner, so its first pixel's centre is 0.5.
-        """
+        """Return the points of `face`, from the image's top left corner: its first pixel's centre
+        is 0.5."""
         picture, scale = working_picture(image, self._settings)
+        key = self.face(picture)
+        return None if key is None else (key.points + 0.5) / scale
+
+    def face(self, picture: Image) -> KeyFrame | None:
+        """Return the largest face in a working picture, at the first rotation that shows any."""
         for turn_deg in TURNS_DEG:
             if faces := self._finder.faces(picture, turn_deg, haar=True):
                 key = max(faces, key=lambda face: place_of(face.points)[1])
-                key = self._fitter.confirm(picture, chained(key.to_crop, key.centring)) or key
-                return (key.points + 0.5) / scale
+                return self._fitter.confirm(picture, chained(key.to_crop, key.centring)) or key
         return None

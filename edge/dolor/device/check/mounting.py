@@ -6,10 +6,10 @@ from statistics import median
 from typing import Any
 
 from dolor.config import Config
+from dolor.core import safety as limits
 from dolor.core.faults import Fault
 from dolor.core.monitor import Monitor
 from dolor.core.records import Assessment, Frame, Sensor
-from dolor.core.vision import records as limits
 from dolor.core.vision.records import FaceView
 from dolor.device.check.findings import GPIO_FIX, STOP_FIRST, Finding, judge
 from dolor.device.feed import Feed

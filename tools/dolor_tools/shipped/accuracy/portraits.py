@@ -1,20 +1,17 @@
 """Finding faces and their landmarks in portraits that the network has not been trained on."""
 
-import csv
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from dolor.core.records import Floats
-from dolor.core.vision.records import FaceModel
 from dolor.core.vision.still import StillReader
 from dolor_tools.measure.metrics import ratio_over_people
 from dolor_tools.measure.tables import interval
 from dolor_tools.shipped.accuracy.stills import fit_to_frame
-from dolor_tools.shipped.face.portraits import is_held_out
+from dolor_tools.shipped.accuracy.study import Line, Picture, Study
 
-Line = tuple[str, str]
 # Eye corners, lid middles, mouth corners and lip middles: each point of London's template, and
 # the two of ours whose midpoint stands for it.
 _TEMPLATE_POINTS = {
@@ -24,20 +21,19 @@ _TEMPLATE_POINTS = {
 }  # fmt: skip
 
 
-def portrait_lines(data: Path, face_model: FaceModel) -> Iterator[Line]:
-    reader = StillReader(face_model)
+def portrait_lines(study: Study) -> Iterator[Line]:
+    reader = study.reader
 
-    def found(rows: list[dict[str, str]]) -> np.ndarray:
-        frames = (fit_to_frame(data / row["name"])[0] for row in rows)
-        return np.array([reader.landmarks(frame) is not None for frame in frames])
+    def found(rows: list[Picture]) -> np.ndarray:
+        return np.array([reader.face(study.frame(row)) is not None for row in rows])
 
-    london = unseen_rows(data, "london")
+    london = study.unseen("london")
     fronts = [row for row in london if row["label"] == "baseline"]
-    errors = [_landmark_error(reader, data / row["name"]) for row in fronts]
+    errors = [_landmark_error(reader, study.data / row["name"]) for row in fronts]
     figure = ratio_over_people([row["subject"] for row in fronts], errors)
     yield f"Landmark error in eye spans, {len(fronts)} of `london`", interval(figure, ".2%")
 
-    faces = unseen_rows(data, "fairface")
+    faces = study.unseen("fairface")
     hits = found(faces)
     figure = ratio_over_people(range(len(faces)), hits)
     yield f"Faces found, {len(faces)} of `fairface`", interval(figure, ".1%")
@@ -47,17 +43,8 @@ def portrait_lines(data: Path, face_model: FaceModel) -> Iterator[Line]:
     for title, rows in (parts | {f"ages {age}": ages == age for age in ("0-2", "70+")}).items():
         yield f"The same, {title}", f"{hits[rows].sum()} of {rows.sum()}"
 
-    turned = [row for row in london + _rows(data, "posed_pain") if row["view"] == "45"]
+    turned = [row for row in london + study.pictures("posed_pain") if row["view"] == "45"]
     yield "Faces found at 45 degrees", f"{found(turned).sum()} of {len(turned)}"
-
-
-def unseen_rows(data: Path, name: str) -> list[dict[str, str]]:
-    return [row for row in _rows(data, name) if is_held_out(row["name"])]
-
-
-def _rows(data: Path, name: str) -> list[dict[str, str]]:
-    with (data / name / "labels.csv").open(newline="") as file:
-        return [row | {"name": f"{name}/{row['recording']}"} for row in csv.DictReader(file)]
 
 
 def _landmark_error(reader: StillReader, path: Path) -> float:

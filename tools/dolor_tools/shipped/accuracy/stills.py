@@ -3,9 +3,8 @@
 import csv
 import random
 import subprocess
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -18,21 +17,7 @@ from dolor.demo.simulation.patient import FRAMES_PER_S, HEIGHT_PX, WIDTH_PX, Sen
 from dolor_tools.data.workers import run_jobs
 
 BASELINE_S = 40
-
-
-@dataclass(frozen=True, slots=True)
-class Staging:
-    hold_s: float = 8
-    rest_s: float = 6
-    turn_deg: float = 0
-    light: float = 1
-    most: int | None = None  # pictures of each expression, for each person
-    only: tuple[str, ...] = ()  # expressions to keep, if not all
-
-    @property
-    def name(self) -> str:
-        parts = self.hold_s, self.rest_s, self.turn_deg, self.light, self.most, *self.only
-        return "-".join(map(str, parts))
+HOLD_S, REST_S = 8, 6
 
 
 def fit_to_frame(path: Path, turn_deg: float = 0, light: float = 1) -> tuple[Image, float, Floats]:
@@ -64,13 +49,13 @@ def write_video(path: Path, frames: Iterable[Image], frames_per_s: float = FRAME
         raise InputError(f"{path}: ffmpeg could not write it")
 
 
-def stage(stills: Path, work: Path, staging: Staging) -> Path:
+def stage(stills: Path, work: Path) -> Path:
     """Return a data set with a video a person, making it under `work` if it is not there yet.
 
     Each video is 40 s of the baseline picture, then every other frontal one, each followed by the
     baseline again. The labels name the last window of each hold.
     """
-    folder = work / f"{stills.name}-{staging.name}"
+    folder = work / stills.name
     if (folder / "labels.csv").exists():
         return folder
     folder.mkdir(parents=True, exist_ok=True)
@@ -81,7 +66,7 @@ def stage(stills: Path, work: Path, staging: Staging) -> Path:
                 people[row["subject"]].append(row)
     labels: list[tuple] = [("subject", "recording", "start", "end", "label", "expression")]
     calls = (
-        delayed(_stage_person)(stills, folder / f"{person}.mp4", rows, staging)
+        delayed(_stage_person)(stills, folder / f"{person}.mp4", rows)
         for person, rows in people.items()
     )
     labels += [label for own in run_jobs(calls, len(people), "staging") for label in own]
@@ -90,28 +75,22 @@ def stage(stills: Path, work: Path, staging: Staging) -> Path:
     return folder
 
 
-def _stage_person(
-    stills: Path, video: Path, rows: list[dict[str, str]], staging: Staging
-) -> list[tuple]:
+def _stage_person(stills: Path, video: Path, rows: list[dict[str, str]]) -> list[tuple]:
     def picture(row: dict[str, str]) -> Image:
-        return fit_to_frame(stills / row["recording"], staging.turn_deg, staging.light)[0]
+        return fit_to_frame(stills / row["recording"])[0]
 
     random.Random(video.stem).shuffle(rows)
     first = next(row for row in rows if row["label"] == "baseline")
     calm = picture(first)
-    shots, labels, used = [(calm, float(BASELINE_S))], [], Counter[str]()
+    shots, labels = [(calm, BASELINE_S)], []
     for row in rows:
         expression = row["expression"]
-        wanted = expression in staging.only or not staging.only
-        if row is not first and wanted and used[expression] != staging.most:
-            used[expression] += 1
-            end_s = sum(seconds for _, seconds in shots) + staging.hold_s
+        if row is not first:
+            end_s = sum(seconds for _, seconds in shots) + HOLD_S
             labels.append(
                 (video.stem, video.name, end_s - WINDOW_S, end_s, row["label"], expression)
             )
-            shots += [(picture(row), staging.hold_s), (calm, staging.rest_s)]
+            shots += [(picture(row), HOLD_S), (calm, REST_S)]
     noise = SensorNoise()
-    write_video(
-        video, (noise.add(shot) for shot, s in shots for _ in range(round(s * FRAMES_PER_S)))
-    )
+    write_video(video, (noise.add(shot) for shot, s in shots for _ in range(s * FRAMES_PER_S)))
     return labels

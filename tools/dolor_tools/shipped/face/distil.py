@@ -1,79 +1,101 @@
-"""Teach the small network its teacher's landmarks, on portraits moved along action units."""
+"""Teach a network landmarks, what is in view, the head's turn and action units."""
 
 import logging
+import math
+from collections.abc import Iterable
 
 import torch
+from torch import Tensor, nn
 from torch.nn import functional
 
-from dolor.core.records import Floats
-from dolor.core.vision import layout
-from dolor_tools.shipped.face.augment import augment
-from dolor_tools.shipped.face.lessons import Lessons
-from dolor_tools.shipped.face.network import OFFSET_UNIT_PX, OUTPUT_SIZES, LandmarkNetwork
+from dolor.core.vision import layout, sight
+from dolor_tools.shipped.face.augment import Crops
+from dolor_tools.shipped.face.lessons import Lessons, Sitters
+from dolor_tools.shipped.face.network import OFFSET_UNIT_PX, OUTPUT_SIZES
 
-# A portrait's own frown is unknown, so taking its label at its word would teach the network to
-# ignore real frowns. The change between two pictures of one person is known.
-ACTION_CHANGE_WEIGHT, ACTION_LEVEL_WEIGHT = 8.0, 0.5
+# How a portrait itself looks is only estimated. The change between two pictures of one person, in
+# any pose or light, is known.
+CHANGE_WEIGHT, LEVEL_WEIGHT = 60.0, 15.0
+WARM_UP = 0.04
+# Gaps between lids, brows and lips carry the expression, so their errors count again.
+_GAPS = (37, 38, 43, 44, 21, 22, 19, 24, 21, 48, 61), (41, 40, 47, 46, 39, 42, 36, 45, 22, 54, 64)
 log = logging.getLogger(__name__)
 
 
-def distil(
-    lessons: Lessons, mean_shape: Floats, steps: int, batch: int
-) -> tuple[LandmarkNetwork, torch.Tensor]:
-    """Return the trained network, and crops like its input for setting the int8 ranges."""
-    torch.manual_seed(0)
-    torch.backends.cudnn.benchmark = True
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    images, points, actions, person, scenes = (torch.from_numpy(c).to(device) for c in lessons)
-    first_row = torch.searchsorted(person, person)
-    row_count = torch.searchsorted(person, person, right=True) - first_row
-    usual = torch.from_numpy(mean_shape).to(device)
-    weights = torch.ones(layout.POINT_COUNT, device=device)
-    weights[layout.JAW], weights[layout.LEFT_EYE + layout.RIGHT_EYE] = 0.4, 2.0
+class _Losses:
+    def __init__(self, sitters: Sitters) -> None:
+        self._sitters = sitters
+        self._weights = torch.ones(layout.POINT_COUNT)
+        self._weights[layout.JAW], self._weights[layout.LEFT_EYE + layout.RIGHT_EYE] = 0.4, 2.0
+        self._gaps = torch.tensor(_GAPS)
+        self._sides = torch.tensor(sight.SIDE_WEIGHTS).float()
+        self._parts = torch.tensor(sight.UNIT_PARTS)
 
-    network = LandmarkNetwork().to(device, memory_format=torch.channels_last)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, steps, pct_start=0.05)
-
-    def losses(
-        outputs: torch.Tensor,
-        truth: torch.Tensor,
-        visible: torch.Tensor,
-        is_face: torch.Tensor,
-        added: torch.Tensor,
-    ) -> torch.Tensor:
-        offsets, visibility, presence, guessed = outputs.split(OUTPUT_SIZES, 1)
-        error = offsets.view(-1, layout.POINT_COUNT, 2) * OFFSET_UNIT_PX + usual - truth
+    def __call__(self, outputs: Tensor, crops: Crops, levels: Tensor) -> Tensor:
+        offsets, visibility, presence, facing, guessed = outputs.split(OUTPUT_SIZES, 1)
+        points = offsets.view_as(crops.points) * OFFSET_UNIT_PX + self._sitters.cropper.mean_shape
+        error = points - crops.points
         distance = (error.square().sum(2) + 0.01).sqrt()
-        # Gaps between lids, brows and lips carry the expression, so their errors count again.
-        gaps = error[:, (37, 38, 43, 44, 21, 22, 19, 24, 21, 48, 61)]
-        gaps = gaps - error[:, (41, 40, 47, 46, 39, 42, 36, 45, 22, 54, 64)]
-        entropy = functional.binary_cross_entropy_with_logits
-        misjudged = guessed - added
-        change_error = (misjudged - misjudged.roll(batch // 2, 0)).square().mean(1)
-        of_faces = [
-            (distance * weights * (0.2 + 0.8 * visible)).mean(1),
-            gaps.abs().mean((1, 2)),
-            2 * entropy(visibility, visible, reduction="none").mean(1),
-            ACTION_LEVEL_WEIGHT * misjudged.square().mean(1),
-            ACTION_CHANGE_WEIGHT * change_error * is_face.roll(batch // 2),
-        ]
-        found = entropy(presence[:, 0], is_face.float())
-        return torch.stack([*((loss * is_face).mean() for loss in of_faces), found])
+        visible = crops.uncovered * self._sitters.scan.in_view(crops.facing).clamp(0, 1)
+        gaps = (error[:, self._gaps[0]] - error[:, self._gaps[1]]).abs().mean(2)
 
-    with device:
-        for step in range(steps):
-            rows = torch.randint(len(images), (batch // 2,))
-            partners = first_row[rows] + torch.randint_like(rows, 1 << 30) % row_count[rows]
-            rows = torch.cat([rows, partners])
-            crops, *truths = augment(images[rows], points[rows], scenes)
-            with torch.autocast(device.type, torch.bfloat16):
-                outputs = network(crops)
-            parts = losses(outputs, truths[0], truths[1], truths[2], actions[rows])
-            optimiser.zero_grad()
-            parts.sum().backward()
-            optimiser.step()
-            schedule.step()
-            if step % 1000 == 0:
-                log.info("step %d of %d: losses %s", step, steps, parts.detach().cpu().numpy())
-    return network.cpu().eval(), crops.cpu()
+        # A unit counts as far as it can be seen, and as far as the face is turned to the camera.
+        readable = (visible @ self._sides.mT).amax(0)[:, self._parts].clamp(min=0.1)
+        readable = readable * (3 * crops.facing[:, 2:] - 0.3).clamp(0.1, 1) * levels.isfinite()
+        readable = readable * crops.is_face[:, None]
+        misjudged, half = guessed - levels.nan_to_num(), len(outputs) // 2
+        change = misjudged - misjudged.roll(half, 0)
+        entropy = functional.binary_cross_entropy_with_logits
+        of_faces = [
+            (distance * self._weights * (0.2 + 0.8 * visible)).mean(1),
+            (gaps * (0.2 + 0.8 * visible[:, self._gaps[0]])).mean(1),
+            3 * entropy(visibility, visible, reduction="none").mean(1),
+            4 * (facing - crops.facing).abs().mean(1),
+            LEVEL_WEIGHT * (_huber(misjudged) * readable).mean(1),
+            CHANGE_WEIGHT * (_huber(change) * readable * readable.roll(half, 0)).mean(1),
+        ]
+        found = 2 * entropy(presence[:, 0], crops.is_face.float())
+        return torch.stack([*((loss * crops.is_face).mean() for loss in of_faces), found])
+
+
+def _huber(error: Tensor) -> Tensor:
+    return functional.smooth_l1_loss(error, torch.zeros_like(error), reduction="none", beta=0.6)
+
+
+def draw_crops(sitters: Sitters, lessons: Lessons, count: int) -> Tensor:
+    rows = torch.multinomial(lessons.weight, count, replacement=True)
+    return sitters.cropper.augment(*(column[rows] for column in lessons[:3])).pictures
+
+
+def distil(
+    network: nn.Module,
+    rate: float,
+    sitters: Sitters,
+    lessons: Lessons,
+    progress: Iterable[float],
+    batch: int,
+) -> None:
+    """Take a step at each share of the way along a cosine schedule. A batch is pairs of pictures
+    of one person."""
+    first_row = torch.searchsorted(lessons.person, lessons.person)
+    row_count = torch.searchsorted(lessons.person, lessons.person, right=True) - first_row
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    for module in network.modules():  # a fixed block keeps its batch statistics too
+        module.training = any(weights.requires_grad for weights in module.parameters())
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
+    losses = _Losses(sitters)
+    for step, done in enumerate(progress):
+        share = min(0.02 + done / WARM_UP, (1 + math.cos(math.pi * done)) / 2)
+        optimiser.param_groups[0]["lr"] = rate * share
+        rows = torch.multinomial(lessons.weight, batch // 2, replacement=True)
+        partners = first_row[rows] + torch.randint_like(rows, 1 << 30) % row_count[rows]
+        rows = torch.cat([rows, torch.where(lessons.weight[partners] > 0, partners, rows)])
+        crops = sitters.cropper.augment(*(column[rows] for column in lessons[:3]))
+        parts = losses(network(crops.pictures), crops, lessons.levels[rows])
+        optimiser.zero_grad()
+        parts.sum().backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 10)
+        optimiser.step()
+        if step % 200 == 0:
+            log.info("%.0f%% trained: losses %s", 100 * done, parts.detach().cpu().numpy())
+    network.eval()

@@ -2,21 +2,8 @@
 
 import numpy as np
 
+from dolor.core.records import Floats
 from dolor.demo.simulation.expressions import Actions
-
-
-def any_actions(rng: np.random.Generator) -> Actions:
-    strengths = rng.uniform(0, 1.15, len(Actions._fields))
-    actions = Actions(*(strengths * (rng.random(len(strengths)) < rng.uniform(0.1, 0.45))))
-    if rng.random() < 0.15:
-        actions = actions._replace(eyes_close=1)
-    if rng.random() < 0.25:
-        brow, cheek, lid, nose = rng.uniform(0.2, 1.15, 4)
-        actions = actions._replace(
-            brow_lower=brow, cheek_raise=cheek, lid_tighten=lid, nose_wrinkle=nose * rng.random()
-        )
-    return actions._replace(eyes_close=min(actions.eyes_close, 1))
-
 
 Ranges = dict[str, tuple[float, float]]
 _EYES: Ranges = {"lid_tighten": (0.2, 1.1), "cheek_raise": (0.1, 1.1)}
@@ -60,15 +47,33 @@ NO_PAIN: dict[str, Ranges] = {
     | {"brow_lower": (0, 0.6), "lid_tighten": (0, 0.6), "cheek_raise": (0, 0.7)}
     | {"lips_part": (-0.8, 0.8)},
 }  # fmt: skip
+KINDS = PAIN | NO_PAIN
 
 
-# Added to a photograph of a real smile, whose teeth and folds no warp can paint.
-BROADER_SMILE: Ranges = {"smile": (0, 0.6), "cheek_raise": (0, 0.7), "lid_tighten": (-0.2, 0.7)}
+def draw_actions(kinds: np.ndarray, rng: np.random.Generator) -> Floats:
+    """Draw an expression of each of these `KINDS`, with a little of every other unit."""
+    spans = np.array(
+        [[ranges.get(name, (0, 0)) for name in Actions._fields] for ranges in KINDS.values()]
+    )[kinds]
+    actions = rng.uniform(spans[..., 0], spans[..., 1]).clip(0)
+    return _possible(actions + rng.normal(-0.03, 0.08, actions.shape).clip(0))
 
 
-def draw_actions(ranges: Ranges, rng: np.random.Generator) -> Actions:
-    """Draw an expression, with a little of every other unit, as no face is quite still."""
-    drawn = np.array(Actions(**{name: rng.uniform(*span) for name, span in ranges.items()}))
-    stray = rng.normal(0, 0.1, len(drawn)).clip(0)
-    actions = Actions(*(drawn.clip(0) + stray))
-    return actions._replace(eyes_close=min(actions.eyes_close, 1))
+def any_actions(count: int, rng: np.random.Generator) -> Floats:
+    """Draw named expressions, mild to full, and free mixes that teach each unit apart."""
+    named = draw_actions(rng.integers(len(KINDS), size=count), rng)
+    named *= rng.uniform(0.4, 1.4, (count, 1)).clip(max=1)
+    free = rng.uniform(0, 1.15, named.shape)
+    free *= rng.random(named.shape) < rng.uniform(0, 0.4, (count, 1))
+    free[rng.random(count) < 0.12, -1] = 1
+    return _possible(np.where(rng.random((count, 1)) < 0.45, named, free))
+
+
+def _possible(actions: Floats) -> Floats:
+    """Lids shut no further than shut, and neither lids nor lips open and close at once."""
+    units = Actions(*actions.T)
+    shut = np.minimum(units.eyes_close, 1)
+    pressed = units.lip_press * np.clip(1 - 3 * (units.lips_part + units.jaw_drop), 0, 1)
+    wide = units.eyes_widen * np.clip(1 - 2 * shut - units.lid_tighten, 0, 1)
+    units = units._replace(eyes_close=shut, lip_press=pressed, eyes_widen=wide)
+    return np.array(units, np.float32).T

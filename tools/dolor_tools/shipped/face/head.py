@@ -1,53 +1,125 @@
-"""Train the default face head, and the one that asks whether a baseline itself looks like pain."""
+"""Train the face head, the one that asks whether a baseline looks like pain, and calm's limits."""
+
+import io
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesClassifier
+from numpy.typing import NDArray
 
-from dolor.core.baseline import view_names
-from dolor.core.features import FEATURE_NAMES
 from dolor.core.heads.head import Head, HeadSpec, log_odds
-from dolor.core.vision.names import ACTION_NAMES
-from dolor_tools.shipped.face.examples import Example
-from dolor_tools.train.export import export_forest
+from dolor.core.records import Floats, Image
+from dolor.core.vision import sight
+from dolor.core.vision.fitting import Fitter
+from dolor.core.vision.names import FEATURE_NAMES, UNITS
+from dolor.core.vision.records import FaceModel
+from dolor_tools.data.examples import Examples
+from dolor_tools.shipped.face.expressions import PAIN
+from dolor_tools.shipped.face.portraits import person_of
+from dolor_tools.train.recipes import Recipe, Trees, fit_head, fit_without
 
-VIEW_NAMES = view_names(FEATURE_NAMES["face"])
-# A real frown moves the network's outputs less than a warped one does. A real mouth does not.
-WARP_GAIN = 0.85
-AT_FULL_GAIN = ("real", "rest", "smile", "broader smile", "laugh", "yawn")
+INPUTS = tuple(f"face.action.{unit}" for unit in UNITS)
+_COLUMNS = np.array([FEATURE_NAMES.index(name) for name in INPUTS])
+_SMILE, _LIPS_PART = UNITS.index("au12"), UNITS.index("au25")
 # The share of the forest's votes that is scored 0.5. It was chosen on the development people.
-FACE_VOTES, FACE_SLOPE = 0.16, 1.5
-ARRIVAL_VOTES = 0.5
+FACE_VOTES, FACE_SLOPE = 0.255, 1.5
+# A real grimace moves the network's outputs less than a rendered one does, and a real smile more.
+PAIN_GAINS, SMILE_GAINS, SMILE_COPIES = (0.7, 1.0), (0.6, 1.6), 6
 # What lasts for hours must never alert, and what is nearest to pain teaches the most.
-WEIGHTS = {
-    "sleep": 7.5,
-    "yawn": 4,
-    "broader smile": 4,
-    "disgust": 3,
-    "surprise": 3,
-    "anger": 2,
-    "real": 2,
-    "smile": 2,
-    "talking": 2,
-}
+WEIGHTS = {"sleep": 7.5, "photographed": 4, "rest": 3, "yawn": 3, "anger": 1.5}
+WEIGHTS |= dict.fromkeys(("disgust", "surprise", "smile", "laugh", "talking"), 2)
+FLAGGED_SHARE = 0.02  # of everyday portraits, each judged by trees that have not seen it
+# Shut eyes and an open mouth are left free, since calm patients lie like that for hours.
+LIMITED, CALM_QUANTILES = ("au04", "au06", "au07", "au09", "au10", "au12", "au20"), (0.005, 0.99)
+# Few features a split spread the vote over them all. The best on renderings is not the best on
+# real faces.
+_trees = partial(Trees, random_cuts=True, depth=None, rows_to_split=2, rows_per_leaf=3)
 
 
-def _head(examples: list[Example], spec: HeadSpec, leaves: int, warp_gain: float = 1) -> Head:
-    columns = [VIEW_NAMES.index(name) for name in spec.inputs]
-    rows = np.array([example.views[columns] for example in examples])
-    rows[[example.expression not in AT_FULL_GAIN for example in examples]] *= warp_gain
-    # Few features a split spread the vote over them all. The best on warped faces is not the best
-    # on real ones.
-    forest = ExtraTreesClassifier(
-        100, max_features=2, max_leaf_nodes=leaves, min_samples_leaf=2, random_state=0
+class Sittings(NamedTuple):
+    crops: Image  # by sitting and shot; the first shot is the baseline
+    kinds: NDArray[np.str_]
+    photographs: Image  # crops of real, pain-free faces
+    names: NDArray[np.str_]  # their files
+
+
+def _units(fitter: Fitter, crops: Image) -> Floats:
+    """Read each crop as the device does. One that it would refuse is NaN."""
+    keys = (fitter.fit(crop, np.eye(2, 3)) for crop in crops.reshape(-1, *crops.shape[-2:]))
+    rows = [
+        np.full(len(UNITS), np.nan) if sight.fault(key.facing, key.visibility) else key.units
+        for key in keys
+    ]
+    return np.reshape(rows, (*crops.shape[:-2], -1))
+
+
+def _examples(values: Floats, view: int, kinds: NDArray[np.str_], weights: Floats) -> Examples:
+    """`view` is 0 for levels, and 1 for changes from the baseline."""
+    read = np.isfinite(values).all(1)
+    views = np.full((read.sum(), 3 * len(FEATURE_NAMES)), np.nan, np.float32)
+    views[:, _COLUMNS + view * len(FEATURE_NAMES)] = values[read]
+    return Examples.of("face", views, level=np.isin(kinds[read], list(PAIN)), weight=weights[read])
+
+
+def _face_head(posed: Floats, real: Floats, sittings: Sittings) -> Head:
+    rng, kinds = np.random.default_rng(0), sittings.kinds[:, 1:].ravel()
+    changes = (posed[:, 1:] - posed[:, :1]).reshape(-1, len(UNITS))
+    pain = np.isin(kinds, list(PAIN))
+    changes[pain] *= rng.uniform(*PAIN_GAINS, (pain.sum(), 1))
+
+    named = dict(zip(sittings.names.tolist(), real, strict=True))
+    fronts = (
+        (own, named.get(f"{person_of(name)}/neutral_front.jpg")) for name, own in named.items()
     )
-    weights = [WEIGHTS.get(example.expression, 1) for example in examples]
-    forest.fit(rows, [example.pain for example in examples], weights)
-    return Head(spec, export_forest(forest, rows[::10]))
+    pairs = np.array([own - front for own, front in fronts if front is not None])
+    smiles = np.tile(pairs[pairs[:, _SMILE] > 0.3], (SMILE_COPIES, 1))
+    smiles *= rng.uniform(*SMILE_GAINS, (len(smiles), 1))
+    smiles += rng.normal(0, 0.3, smiles.shape) * np.nanstd(changes, axis=0)
+    kinds = np.concatenate([kinds, ["photographed"] * (len(pairs) + len(smiles))])
+    weights = np.array([WEIGHTS.get(kind, 1) for kind in kinds])
+    examples = _examples(np.concatenate([changes, pairs, smiles]), 1, kinds, weights)
 
-
-def build_face_heads(examples: list[Example]) -> tuple[Head, Head]:
-    changes = tuple(f"{name}:change" for name in ACTION_NAMES)
+    inputs = tuple(f"{name}:change" for name in INPUTS)
     calibration = FACE_SLOPE, -FACE_SLOPE * log_odds(FACE_VOTES)
-    face = HeadSpec("face", ("face",), changes, 0.5, True, calibration=calibration)
-    arrival = HeadSpec("arrival", ("face",), ACTION_NAMES, ARRIVAL_VOTES, False, role="arrival")
-    return _head(examples, face, 300, WARP_GAIN), _head(examples, arrival, 60)
+    spec = HeadSpec("face", ("face",), inputs, 0.5, True, calibration=calibration)
+    recipe = Recipe(spec, _trees(100, 2, leaves=300), balanced=False)
+    return fit_head(recipe, examples, examples[np.arange(0, len(examples), 20)])
+
+
+def _arrival_head(posed: Floats, real: Floats, sittings: Sittings) -> Head:
+    # A patient who arrives looking angry or disgusted is worth a nurse's look either way.
+    telling = ~np.isin(sittings.kinds, ("disgust", "anger"))
+    kinds = np.concatenate([sittings.kinds[telling], ["photographed"] * len(real)])
+    levels = np.concatenate([posed[telling], real])
+    examples = _examples(levels, 0, kinds, np.ones(len(kinds)))
+    everyday = np.concatenate(
+        [[False] * telling.sum(), np.char.startswith(sittings.names, "fairface/")]
+    )
+    held = (everyday & (np.arange(len(kinds)) % 2 == 0))[np.isfinite(levels).all(1)]
+
+    spec = HeadSpec("arrival", ("face",), INPUTS, 0.5, False, role="arrival")
+    recipe = Recipe(spec, _trees(50, 3, leaves=150), balanced=False)
+    _, odds = fit_without(recipe, examples, held)
+    recipe = recipe.with_spec(calibration=(1.0, -float(np.quantile(odds, 1 - FLAGGED_SHARE))))
+    return fit_head(recipe, examples, examples[np.arange(0, len(examples), 20)])
+
+
+def _calm_limits(real: Floats) -> bytes:
+    """Return the range of each unit in portraits whose lips are shut and unsmiling."""
+    limited = [UNITS.index(unit) for unit in LIMITED]
+    resting = real[(real[:, _SMILE] < 0.35) & (real[:, _LIPS_PART] < 0.3)]
+    low, high = np.quantile(resting[:, limited], CALM_QUANTILES, axis=0)
+    buffer = io.BytesIO()
+    np.savez(buffer, columns=_COLUMNS[limited], low=low, high=high)
+    return buffer.getvalue()
+
+
+def build_face_heads(face_model: FaceModel, sittings: Sittings) -> tuple[FaceModel, Head, Head]:
+    """Return the face model with calm's limits in it, the face head and the arrival head."""
+    fitter = Fitter(face_model)
+    posed, real = _units(fitter, sittings.crops), _units(fitter, sittings.photographs)
+    return (
+        face_model | {"calm.npz": _calm_limits(real)},
+        _face_head(posed, real, sittings),
+        _arrival_head(posed, real, sittings),
+    )

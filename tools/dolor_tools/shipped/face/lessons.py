@@ -1,100 +1,164 @@
-"""What the landmark network studies: each portrait in many expressions, and pictures of no face."""
+"""What a network studies: the photographs, and their sitters in other expressions and poses."""
 
-import string
+import math
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+import torch
 from joblib import Parallel, delayed
+from torch import Tensor
 
 from dolor.core.records import Floats, Image
+from dolor.demo.simulation.drawing import draw_face
 from dolor.demo.simulation.expressions import Actions, pose_face
+from dolor_tools.shipped.face.augment import Cropper
+from dolor_tools.shipped.face.chance import chance, uniform
 from dolor_tools.shipped.face.expressions import any_actions
-from dolor_tools.shipped.face.portraits import Portraits, is_held_out, person_of
+from dolor_tools.shipped.face.portraits import PORTRAIT_PX, Portraits, person_of
+from dolor_tools.shipped.face.scan import Scan
+from dolor_tools.shipped.face.studio import Shots, Studio, shows_teeth
 
-LONDON_REPEATS = 3  # few, but the only sharp, evenly lit and surely neutral faces
-CLUTTER_SCENES = 100
+FRONTAL_COSINE = math.cos(math.radians(25))
+LONDON_WEIGHT = 5  # few, but the only sharp, evenly lit and surely neutral faces
+# The shares of a batch.
+PHOTOGRAPHED, RENDERED_CALM, RENDERED_LIVELY, WARPED = 0.36, 0.36, 0.10, 0.18
+_OPENS_MOUTH = [Actions._fields.index(n) for n in ("lips_part", "jaw_drop", "pucker", "lip_press")]
+_SHUT = Actions._fields.index("eyes_close")
+
+
+class Labels(NamedTuple):
+    """One row a portrait. NaN is unknown."""
+
+    points: Tensor
+    facing: Tensor
+    levels: Tensor  # of the action units
+    calm: Tensor
+    weight: Tensor  # how often to study it
 
 
 class Lessons(NamedTuple):
     """One row a picture, with each person's rows together."""
 
-    images: np.ndarray
-    points: np.ndarray
-    actions: np.ndarray
-    person: np.ndarray  # numbered upwards
-    scenes: np.ndarray
+    images: Tensor
+    points: Tensor
+    facing: Tensor
+    levels: Tensor
+    person: Tensor  # numbered upwards
+    weight: Tensor
 
 
-def make_lessons(portraits: Portraits, variants: int) -> Lessons:
-    chosen = [
-        index
-        for index, name in enumerate(portraits.names)
-        if not is_held_out(name)
-        for _ in range(LONDON_REPEATS if name.startswith("london") else 1)
+class Sitters:
+    """The portraits on the training device, with the means to pose and crop them."""
+
+    def __init__(self, portraits: Portraits, scan_path: Path, scenes: Image) -> None:
+        self.portraits, self.rng = portraits, np.random.default_rng(0)
+        self.images, points = torch.tensor(portraits.images), torch.tensor(portraits.points)
+        self.scan = Scan(scan_path, portraits.neutral_face())
+        self.cropper = Cropper(portraits.mean_crop_shape(), torch.tensor(scenes))
+        self._studio = Studio(self.scan, torch.tensor(scenes))
+        self.meshed = points.isfinite().all(2).all(1)
+        points = torch.where(self.meshed[:, None, None], points, points[self.meshed].mean(0))
+        self.points, self.fit = points[..., :2].contiguous(), self.scan.fit(points)
+        self.facing = self.fit.rotation[:, 2]
+        self.frontal = self.meshed & (self.facing[:, 2] > FRONTAL_COSINE)
+        self.london = torch.tensor([name.startswith("london") for name in portraits.names])
+
+    def shoot(self, rows: Tensor, actions: Tensor, turns: Tensor) -> Shots:
+        at_once = 512 if rows.is_cuda else 16
+        shots = [
+            self._studio.shoot(self.images[own], self.fit.rows(own), *rest)
+            for own, *rest in zip(*(t.split(at_once) for t in (rows, actions, turns)), strict=True)
+        ]
+        return Shots(*map(torch.cat, zip(*shots, strict=True)))
+
+    def draw(self, weights: Tensor, count: int) -> Tensor:
+        """Return rows in order, so that each person's stay together."""
+        weights = weights * torch.where(self.london, LONDON_WEIGHT, 1.0)
+        return torch.multinomial(weights, count, replacement=True).sort().values
+
+
+def any_turns(count: int) -> Tensor:
+    """Draw yaws and pitches: as photographed, as beds have them, and out to profile."""
+    yaw = torch.where(chance(0.35, count), uniform(-100, 100, count), 25 * torch.randn(count))
+    turns = torch.stack([yaw, (20 * torch.randn(count)).clamp(-60, 60)], 1).deg2rad()
+    return torch.where(chance(0.3, count, 1), math.nan, turns)
+
+
+def _with_actions(levels: Tensor, actions: Tensor) -> Tensor:
+    added = levels + actions
+    added[:, _SHUT] -= (levels * actions)[:, _SHUT]
+    return added
+
+
+def photographed(sitters: Sitters, labels: Labels) -> Lessons:
+    names = np.array([person_of(name) for name in sitters.portraits.names])
+    people = torch.tensor(np.cumsum(names != np.roll(names, 1)))
+    weight = labels.weight * torch.where(sitters.london, LONDON_WEIGHT, 1)
+    return Lessons(sitters.images, *labels[:3], people, PHOTOGRAPHED * weight / weight.sum())
+
+
+def posed(sitters: Sitters, labels: Labels, renders: int) -> list[Lessons]:
+    return [
+        _rendered(sitters, labels, renders * 4 // 5, lively=False),
+        _rendered(sitters, labels, renders // 5, lively=True),
+        _warped(sitters, labels, renders * 2 // 3),
     ]
-    made = Parallel(-1)(
-        delayed(_variants)(portraits.image(index), portraits.points[index], variants, seed)
-        for seed, index in enumerate(chosen)
-    )
-    images, points, actions = zip(*(row for portrait in made for row in portrait), strict=True)
-    people = np.array([person_of(portraits.names[index]) for index in chosen])
-    rng = np.random.default_rng(0)
-    clutter = [_clutter(portraits.scenes.shape[1], rng) for _ in range(CLUTTER_SCENES)]
-    return Lessons(
-        np.array(images),
-        np.array(points, np.float32),
-        np.array(actions, np.float32),
-        np.cumsum(people != np.roll(people, 1)).repeat(len(made[0])),
-        np.concatenate([*[portraits.scenes] * 5, clutter]),
-    )
 
 
-def _variants(image: Image, points: Floats, count: int, seed: int) -> list[tuple[np.ndarray, ...]]:
+def joined(parts: list[Lessons]) -> Lessons:
+    """Join them so that a picture is only ever paired with another of its own part."""
+    step = 1 + max(int(part.person.max()) for part in parts)
+    apart = [part._replace(person=part.person + n * step) for n, part in enumerate(parts)]
+    return Lessons(*map(torch.cat, zip(*apart, strict=True)))
+
+
+def _rendered(sitters: Sitters, labels: Labels, count: int, lively: bool) -> Lessons:
+    """A lively face keeps its own creases and teeth, which no rendering could paint."""
+    rows = sitters.draw(labels.weight * (sitters.frontal & (labels.calm != lively)), count)
+    actions = torch.tensor(any_actions(count, sitters.rng))
+    if lively:
+        actions = actions * (1 - labels.levels[rows].nan_to_num()).clamp(0, 0.8)
+        actions[:, _OPENS_MOUTH] *= ~shows_teeth(sitters.points[rows])[:, None]
+    actions = actions * chance(0.5 if lively else 0.88, count, 1)
+    shots = sitters.shoot(rows, actions, any_turns(count))
+    weight = torch.full((count,), (RENDERED_LIVELY if lively else RENDERED_CALM) / count)
+    return Lessons(*shots, _with_actions(labels.levels[rows], actions), rows, weight)
+
+
+def _warped(sitters: Sitters, labels: Labels, count: int) -> Lessons:
+    """Flat warps err otherwise than renderings do. The last sitter is the demo's drawn face."""
+    rows = sitters.draw(labels.calm.float(), count)
+    actions = any_actions(count, sitters.rng) * (sitters.rng.random((count, 1)) < 0.85)
+    images, points = sitters.images[rows].cpu().numpy(), sitters.points[rows].cpu().numpy()
+    levels, facing = labels.levels[rows], labels.facing[rows]
+    drawn = slice(count - count // 40, count)
+    images[drawn], points[drawn] = _drawn_portrait(sitters.portraits.mean_crop_shape())
+    usual = labels.calm & sitters.london
+    levels[drawn], facing[drawn] = labels.levels[usual].mean(0), labels.facing[usual].mean(0)
+    rows[drawn] = len(labels.calm)
+    warps, moved = warp(images, points, actions)
+    levels = _with_actions(levels, torch.tensor(actions))
+    weight = torch.full((count,), WARPED / count)
+    return Lessons(warps, moved, facing, levels, rows, weight)
+
+
+def warp(images: Image, points: Floats, actions: Floats) -> tuple[Tensor, Tensor]:
+    jobs = zip(*(np.array_split(part, 64) for part in (images, points, actions)), strict=True)
+    made = Parallel(-1)(delayed(_warps)(*job, seed) for seed, job in enumerate(jobs))
+    warps, moved = map(np.array, zip(*(row for job in made for row in job), strict=True))
+    return torch.tensor(warps), torch.tensor(moved).float()
+
+
+def _warps(images: Image, points: Floats, actions: Floats, seed: int) -> list[tuple[Image, Floats]]:
     cv2.setNumThreads(1)
     rng = np.random.default_rng(seed)
-    posed = [any_actions(rng) for _ in range(count)]
-    shown, flat = _actions_shown(points), points[:, :2]
-    return [(image, flat, shown)] * (1 + count // 3) + [
-        (*pose_face(image, flat, actions, rng), np.minimum(shown + actions, 1.15))
-        for actions in posed
-    ]
+    rows = zip(images, points, actions.tolist(), strict=True)
+    return [pose_face(image, own, Actions(*units), rng) for image, own, units in rows]
 
 
-def _actions_shown(points: Floats) -> Floats:
-    """Guess the actions that a portrait already shows, lest a real smile be taught as none."""
-
-    def between(first: int, second: int, zero: float, full: float) -> float:
-        spans = np.linalg.norm(points[first] - points[second]) / np.linalg.norm(
-            points[45] - points[36]
-        )
-        return float(np.clip((spans - zero) / (full - zero), 0, 1))
-
-    smile = between(48, 54, 0.59, 0.76)
-    return np.array(
-        Actions(
-            smile=smile,
-            cheek_raise=0.5 * smile,
-            lips_part=between(61, 64, 0.01, 0.12),
-            jaw_drop=between(61, 64, 0.12, 0.35),
-            lid_tighten=0.7 * (between(38, 40, 0.07, 0.03) + between(43, 47, 0.07, 0.03)) / 2,
-            eyes_close=(between(38, 40, 0.045, 0.015) + between(43, 47, 0.045, 0.015)) / 2,
-        )
-    )
-
-
-def _clutter(side_px: int, rng: np.random.Generator) -> Image:
-    """Draw blobs, folds and lettering, which a face detector sometimes takes for a face."""
-    scene = np.full((side_px, side_px), rng.integers(256), np.uint8)
-    for _ in range(int(rng.uniform(3, 14) ** 2)):
-        place, end = rng.integers(side_px, size=(2, 2)).tolist()
-        tone, kind = int(rng.integers(256)), rng.random()
-        if kind < 0.6:
-            axes = (3 + 60 * rng.random() ** 3 * rng.uniform(0.3, 1, 2)).astype(int).tolist()
-            cv2.ellipse(scene, place, axes, rng.uniform(0, 180), 0, 360, tone, -1, cv2.LINE_AA)
-        elif kind < 0.8:
-            cv2.line(scene, place, end, tone, int(rng.integers(1, 9)), cv2.LINE_AA)
-        else:
-            word = "".join(rng.choice(list(string.ascii_letters), 8))
-            cv2.putText(scene, word, place, int(rng.integers(8)), rng.uniform(0.4, 2), tone, 2)
-    return np.asarray(cv2.GaussianBlur(scene, (0, 0), rng.uniform(0.5, 2.5)), np.uint8)
+def _drawn_portrait(mean_shape: Floats) -> tuple[Image, Floats]:
+    image, points = draw_face(mean_shape)
+    margin = (len(image) - PORTRAIT_PX) // 2
+    return image[margin:-margin, margin:-margin], points - margin

@@ -4,11 +4,12 @@ import torch
 from torch import nn
 
 from dolor.core.vision.layout import POINT_COUNT
-from dolor.demo.simulation.expressions import Actions
+from dolor.core.vision.names import UNITS
 
 EMBEDDING = 256
-# Offsets from the mean shape, each point's visibility, the face score, then the facial actions.
-OUTPUT_SIZES = (2 * POINT_COUNT, POINT_COUNT, 1, len(Actions._fields))
+# Offsets from the mean shape, each point's visibility, the face score, the camera's direction, and
+# the action units.
+OUTPUT_SIZES = (2 * POINT_COUNT, POINT_COUNT, 1, 3, len(UNITS))
 OFFSET_UNIT_PX = 8.0
 
 
@@ -28,28 +29,29 @@ class Unit(nn.Module):
     ) -> None:
         super().__init__()
         self.depthwise, self.relu, self.padded, self.stride = depthwise, relu, padded, stride
-        self.margin = max(kernel - stride, 0) if padded else 0
+        margin, self.uneven = divmod(max(kernel - stride, 0) if padded else 0, 2)
         groups = inputs if depthwise else 1
-        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, groups=groups, bias=False)
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, margin, groups=groups, bias=False)
         self.norm = nn.BatchNorm2d(outputs)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        before = self.margin // 2
-        x = self.norm(self.conv(nn.functional.pad(x, (before, self.margin - before) * 2)))
+        x = self.norm(self.conv(nn.functional.pad(x, (0, 1, 0, 1)) if self.uneven else x))
         return x.relu() if self.relu else x
 
 
 class Residual(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.spread = Unit(channels, channels, 3, depthwise=True, relu=False)
-        self.mix = Unit(channels, channels, 1, relu=False)
+        self.branch = nn.Sequential(
+            Unit(channels, channels, 3, depthwise=True, relu=False),
+            Unit(channels, channels, 1, relu=False),
+        )
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return (x + self.mix(self.spread(x))).relu()
+        return (x + self.branch(x)).relu()
 
 
-class LandmarkNetwork(nn.Module):
+class FaceNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.body = nn.Sequential(
@@ -66,6 +68,4 @@ class LandmarkNetwork(nn.Module):
         self.head = nn.Linear(EMBEDDING, sum(OUTPUT_SIZES))
 
     def forward(self, crops: torch.Tensor) -> torch.Tensor:
-        embedding = self.body(crops).flatten(1)
-        with torch.autocast(crops.device.type, enabled=False):
-            return self.head(embedding.float())
+        return self.head(self.body(crops).flatten(1))

@@ -3,7 +3,7 @@
 The last layer stays in floating point: 256 levels are too few for a coordinate.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import flatbuffers
 import numpy as np
@@ -12,10 +12,10 @@ from ai_edge_litert import schema_py_generated as schema
 
 from dolor.core.records import Floats
 from dolor.core.vision.layout import CROP_PX
-from dolor_tools.shipped.face.network import OFFSET_UNIT_PX, LandmarkNetwork, Residual, Unit
+from dolor_tools.shipped.face.network import OFFSET_UNIT_PX, FaceNetwork, Residual, Unit
 
 INPUT_STEP = 4 / 127  # the input is in standard deviations, clipped at 4
-_TYPES = {
+TYPES = {
     "int8": schema.TensorType.INT8,
     "int32": schema.TensorType.INT32,
     "float32": schema.TensorType.FLOAT32,
@@ -36,7 +36,7 @@ class _Graph:
         axis: int = 0,
         values: np.ndarray | None = None,
     ) -> int:
-        tensor = schema.TensorT(list(shape), _TYPES[dtype], name=f"t{len(self.graph.tensors)}")
+        tensor = schema.TensorT(list(shape), TYPES[dtype], name=f"t{len(self.graph.tensors)}")
         if values is not None:
             tensor.buffer = len(self.model.buffers)
             data = np.ascontiguousarray(values, dtype).view(np.uint8).ravel()
@@ -94,14 +94,16 @@ class _Graph:
 
 
 @torch.no_grad()
-def to_tflite(network: LandmarkNetwork, crops: torch.Tensor, mean_shape: Floats) -> bytes:
+def to_tflite(network: FaceNetwork, crops: torch.Tensor, mean_shape: Floats) -> bytes:
     """Return a model that gives points in crop pixels. `crops` set its activations' ranges."""
     graph = _Graph()
     first = source = graph.tensor((1, CROP_PX, CROP_PX, 1), "int8", INPUT_STEP)
     seen = crops
     for block in network.body:
         if isinstance(block, Residual):
-            branch, _ = graph.unit(block.mix, *graph.unit(block.spread, source, seen))
+            branch, inner = source, seen
+            for unit in block.branch.children():
+                branch, inner = graph.unit(cast(Unit, unit), branch, inner)
             seen = block(seen)
             relu = schema.AddOptionsT(schema.ActivationFunctionType.RELU)
             source = graph.operator("ADD", [source, branch], graph.activation(seen), relu)
