@@ -52,7 +52,7 @@ config=$root/etc/dolor/dolor.toml
 current=$root/opt/dolor/venv
 on_card=("$boot"/*.enrol.zip)
 [[ $enrolment || $ward || ${#on_card[@]} == 0 ]] || enrolment=$boot
-[[ $enrolment != "$boot"* ]] || enrol_options+=(--delete)
+[[ $enrolment != "$boot"* ]] || enrol_options+=(--delete --replace)
 
 # A bed and a ward on one machine share the software, so whatever is installed is upgraded.
 bed=$example$enrolment

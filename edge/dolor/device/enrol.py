@@ -1,6 +1,7 @@
 """Taking the file that a ward made for this bed."""
 
 import os
+import tempfile
 from pathlib import Path
 
 import msgspec
@@ -9,9 +10,12 @@ from dolor.config import Config, load_config
 from dolor.core.errors import InputError
 from dolor.machine import SETTINGS_MODE, edit_toml, put
 from dolor.protocol.enrolment import read_enrolment
+from dolor.protocol.expiry import expiry_of
 
 
-def take_enrolment(path: Path, config_path: Path, owner: str | None, wipe: bool) -> Config:
+def take_enrolment(
+    path: Path, config_path: Path, owner: str | None, wipe: bool, replace: bool
+) -> Config:
     """Store the credentials, and point the settings at them. With no settings yet, use its own."""
     enrolment = read_enrolment(path)
     try:
@@ -21,6 +25,15 @@ def take_enrolment(path: Path, config_path: Path, owner: str | None, wipe: bool)
     if given.camera is None:
         raise InputError(f"{path}: {enrolment.name} is an integration, not a bed; unzip the file")
     before = load_config(config_path) if config_path.exists() else None
+    if before is not None and (expires := expiry_of(before.mqtt.cert_file)):
+        was, would_be = (f"{each.bed.id} of {each.mqtt.broker}" for each in (before, given))
+        if was != would_be and not replace:
+            raise InputError(
+                f"{path}: this device is {was}. `dolor enrol --replace` makes it {would_be}, "
+                "and drops its patient and any alert not yet delivered"
+            )
+        if was == would_be and _expiry(enrolment.certificate) < expires:
+            raise InputError(f"{path}: older than the certificate in use, and perhaps revoked")
     for name, content in enrolment.credentials().items():
         put(config_path.with_name(name), content, 0o600, owner)
     config_path.with_name("keys").mkdir(0o755, exist_ok=True)
@@ -39,6 +52,12 @@ def take_enrolment(path: Path, config_path: Path, owner: str | None, wipe: bool)
             os.fsync(file.fileno())
         path.unlink()
     return load_config(config_path)
+
+
+def _expiry(certificate: bytes) -> float:
+    with tempfile.NamedTemporaryFile(buffering=0) as file:
+        file.write(certificate)
+        return expiry_of(file.name) or 0
 
 
 def _forget(before: Config, config_path: Path) -> None:

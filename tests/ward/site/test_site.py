@@ -191,13 +191,25 @@ def test_a_cloned_card_becomes_its_own_bed_and_keeps_only_the_wiring(site, tmp_p
     assert "not a bed" in dolor("enrol", card / "deploy.enrol.zip", "--config", config, status=2)
     (card / "cut.zip").write_bytes((card / "bed2.enrol.zip").read_bytes()[:900])
     assert "copy it again" in dolor("enrol", card / "cut.zip", "--config", config, status=2)
-    dolor("enrol", card / "bed2.enrol.zip", "--config", config, "--delete")
+    assert "is bed1" in dolor("enrol", card / "bed2.enrol.zip", "--config", config, status=2)
+    dolor("enrol", card / "bed2.enrol.zip", "--config", config, "--delete", "--replace")
     bed = load_config(config)
     assert (bed.bed.id, bed.bed.profile, bed.device.alarm_pin) == ("bed2", "dementia", 22)
     assert "# red" in config.read_text()
     assert [*config.parent.rglob("*bed1*"), *card.glob("bed*")] == []
     with site.broker():
         assert gets_in(bed)
+
+
+def test_an_old_file_cannot_displace_a_newer_certificate(site, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(authority, "CERTIFICATE_LIFE", timedelta(days=729))
+        site.run("enrol", "bed1", "--out", tmp_path / "old")
+    site.run("renew", "bed1", "--out", tmp_path / "new")
+    config = "--config", tmp_path / "bed" / "dolor.toml"
+    for folder in ("old", "new", "new"):
+        dolor("enrol", tmp_path / folder, *config)
+    assert "older than" in dolor("enrol", tmp_path / "old", *config, "--replace", status=2)
 
 
 def test_a_register_from_a_later_version_is_refused(site):

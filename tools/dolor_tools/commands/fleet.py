@@ -45,7 +45,7 @@ def _row(bed: str, view: BedView) -> list[str]:
             "-",
             "-",
             _health(view),
-            "takes no updates",
+            "unknown: no report, or not the deploy role",
         ]
     keys = {report.keys.get(layer.digest, "?") for layer in report.active.layers}
     previous = report.previous.label if report.previous else "-"
