@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
-from dolor.core.records import is_calm
 from dolor_ward.exports import ROWS_PER_CHUNK, instant
 from dolor_ward.history import History
 from dolor_ward.outbound.text import one_line
 from dolor_ward.rows import Alert, Entry, Event, Stay, TrendSpan
+from dolor_ward.trend import is_assessed
 
 # A URN, as the project owns no domain. LOINC's pain codes are for what a patient reports.
 _NAMESPACE = uuid.UUID("6f1d0c52-7b1e-4f43-9a57-d01012a7e5c3")
@@ -121,7 +121,7 @@ class Observer:
     def _estimate(self, span: TrendSpan) -> Json:
         observation = self._period(span, str(span.start), span.start, span.end)
         parts: dict[str, Any] = {"baseline": span.baseline, **_labels(span)}
-        if span.state == "pain_signs" or is_calm(span):
+        if is_assessed(span):
             observation["valueCodeableConcept"] = _concept(span.state, span.state.replace("_", " "))
             parts |= {"mean-score": span.mean_score, "peak-score": span.peak_score}
         else:  # a value or a reason, never both (obs-6)
