@@ -28,7 +28,7 @@ from dolor_tools.shipped.face.head import build_face_heads
 from dolor_tools.shipped.face.portraits import make_portraits, training_pictures
 
 if TYPE_CHECKING:
-    from dolor_tools.shipped.face.lessons import Sitters
+    from dolor_tools.shipped.face.training_set import Sitters
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +47,8 @@ def _meshes(paths: list[Path]) -> Floats:
 
 
 def _sitters(data: Path, cache: Path) -> "Sitters":
-    from dolor_tools.shipped.face.lessons import Sitters
     from dolor_tools.shipped.face.scenery import scenes
+    from dolor_tools.shipped.face.training_set import Sitters
 
     names = training_pictures(data)
     paths = [data / name for name in names]

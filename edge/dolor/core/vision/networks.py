@@ -10,12 +10,12 @@ import numpy as np
 
 from dolor.core.errors import InputError
 from dolor.core.records import Floats, Image
+from dolor.core.safety import MAX_FACES
 from dolor.core.vision.layout import CROP_PX, POINT_COUNT
 from dolor.core.vision.names import UNITS
 
 DETECTOR_PX = 128
 MIN_DETECTOR_LOGIT = -0.7  # lenient, since the landmark network confirms every hit
-MAX_FACES = 4
 # A version 1 network gives points, their visibility, a face score and the units. Version 2 puts
 # the camera's direction before the units.
 _FACE_SCORE = 3 * POINT_COUNT

@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from dolor.core.vision import layout, sight
 from dolor_tools.shipped.face.augment import Crops
-from dolor_tools.shipped.face.lessons import Lessons, Sitters
 from dolor_tools.shipped.face.network import OFFSET_UNIT_PX, OUTPUT_SIZES
+from dolor_tools.shipped.face.training_set import Sitters, TrainingSet
 
 # How a portrait itself looks is only estimated. The change between two pictures of one person, in
 # any pose or light, is known.
@@ -62,23 +62,23 @@ def _huber(error: Tensor) -> Tensor:
     return functional.smooth_l1_loss(error, torch.zeros_like(error), reduction="none", beta=0.6)
 
 
-def draw_crops(sitters: Sitters, lessons: Lessons, count: int) -> Tensor:
-    rows = torch.multinomial(lessons.weight, count, replacement=True)
-    return sitters.cropper.augment(*(column[rows] for column in lessons[:3])).pictures
+def draw_crops(sitters: Sitters, pictures: TrainingSet, count: int) -> Tensor:
+    rows = torch.multinomial(pictures.weight, count, replacement=True)
+    return sitters.cropper.augment(*(column[rows] for column in pictures[:3])).pictures
 
 
 def distil(
     network: nn.Module,
     rate: float,
     sitters: Sitters,
-    lessons: Lessons,
+    pictures: TrainingSet,
     progress: Iterable[float],
     batch: int,
 ) -> None:
     """Take a step at each share of the way along a cosine schedule. A batch is pairs of pictures
     of one person."""
-    first_row = torch.searchsorted(lessons.person, lessons.person)
-    row_count = torch.searchsorted(lessons.person, lessons.person, right=True) - first_row
+    first_row = torch.searchsorted(pictures.person, pictures.person)
+    row_count = torch.searchsorted(pictures.person, pictures.person, right=True) - first_row
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     for module in network.modules():  # a fixed block keeps its batch statistics too
         module.training = any(weights.requires_grad for weights in module.parameters())
@@ -87,15 +87,15 @@ def distil(
     for step, done in enumerate(progress):
         share = min(0.02 + done / WARM_UP, (1 + math.cos(math.pi * done)) / 2)
         optimiser.param_groups[0]["lr"] = rate * share
-        rows = torch.multinomial(lessons.weight, batch // 2, replacement=True)
+        rows = torch.multinomial(pictures.weight, batch // 2, replacement=True)
         partners = first_row[rows] + torch.randint_like(rows, 1 << 30) % row_count[rows]
-        rows = torch.cat([rows, torch.where(lessons.weight[partners] > 0, partners, rows)])
-        crops = sitters.cropper.augment(*(column[rows] for column in lessons[:3]))
-        parts = losses(network(crops.pictures), crops, lessons.levels[rows])
+        rows = torch.cat([rows, torch.where(pictures.weight[partners] > 0, partners, rows)])
+        crops = sitters.cropper.augment(*(column[rows] for column in pictures[:3]))
+        parts = losses(network(crops.pictures), crops, pictures.levels[rows])
         optimiser.zero_grad()
         parts.sum().backward()
         nn.utils.clip_grad_norm_(network.parameters(), 10)
         optimiser.step()
         if step % 200 == 0:
-            log.info("%.0f%% trained: losses %s", 100 * done, parts.detach().cpu().numpy())
+            log.info("%.0f%% trained: losses %s", 100 * done, parts.detach().numpy())
     network.eval()

@@ -10,11 +10,11 @@ from dolor.core.vision import layout
 from dolor.core.vision.networks import LandmarkNetwork
 from dolor.demo.simulation.expressions import Actions
 from dolor_tools.shipped.face.augment import standardised
-from dolor_tools.shipped.face.lessons import Labels, Sitters
 from dolor_tools.shipped.face.network import OFFSET_UNIT_PX, OUTPUT_SIZES
 from dolor_tools.shipped.face.portraits import PORTRAIT_EYE_SPAN_PX, PORTRAIT_PX
 from dolor_tools.shipped.face.scan import turned
 from dolor_tools.shipped.face.studio import shows_teeth
+from dolor_tools.shipped.face.training_set import Labels, Sitters
 
 # Cosines of the head's turn. Face Mesh fails past 47 degrees, and version 1's units past 30.
 MESH_HOLDS, UNITS_HOLD = 0.68, 0.87
@@ -30,7 +30,7 @@ def first_labels(sitters: Sitters, version_1: LandmarkNetwork) -> Labels:
     cropper, portraits, cosine = sitters.cropper, sitters.portraits, sitters.facing[:, 2]
     batches = zip(sitters.images.split(256), sitters.points.split(256), strict=True)
     crops = (255 * cropper.cut(images, *cropper.centring(points)) for images, points in batches)
-    units = [version_1.fit(crop).units.tolist() for batch in crops for crop in batch.cpu().numpy()]
+    units = [version_1.fit(crop).units.tolist() for batch in crops for crop in batch.numpy()]
     read = dict(zip(Actions._fields, torch.tensor(units).T, strict=True))
     shown = _measured(torch.tensor(portraits.points).nan_to_num())
 

@@ -12,7 +12,7 @@ from dolor_tools.shipped.face.augment import degraded
 from dolor_tools.shipped.face.chance import chance, uniform
 from dolor_tools.shipped.face.expressions import KINDS, draw_actions
 from dolor_tools.shipped.face.head import Sittings
-from dolor_tools.shipped.face.lessons import Labels, Sitters, warp
+from dolor_tools.shipped.face.training_set import Labels, Sitters, warp
 
 SHOTS = 13  # of each sitting; the first is its baseline
 GLASSES_SHARE = 1 / 12
@@ -27,7 +27,7 @@ def _crops(sitters: Sitters, images: Tensor, points: Tensor) -> Image:
         wearing = cropper.covers.glasses(bare, cropper.places(marks, *placing))
         seen = degraded(torch.where(chance(GLASSES_SHARE, len(own), 1, 1), wearing, bare), 0.5)
         crops.append((31 * seen + 128).round().byte())
-    return torch.cat(crops).cpu().numpy()
+    return torch.cat(crops).numpy()
 
 
 def _turns(count: int) -> Tensor:
@@ -48,7 +48,7 @@ def make_sittings(sitters: Sitters, labels: Labels, count: int) -> Sittings:
     kinds[:, 0] = np.where(rng.random(count) < 1 / 6, names.index("sleep"), names.index("rest"))
     actions, flat = draw_actions(kinds.ravel(), rng), rows[rendered:]
     shots = sitters.shoot(rows[:rendered], torch.tensor(actions[:rendered]), _turns(count // 2))
-    portraits = sitters.images[flat].cpu().numpy(), sitters.points[flat].cpu().numpy()
+    portraits = sitters.images[flat].numpy(), sitters.points[flat].numpy()
     posed = (shots.images, shots.points), warp(*portraits, actions[rendered:])
     crops = np.concatenate([_crops(sitters, *each) for each in posed])
     (usable,) = labels.weight.nonzero().T
@@ -56,5 +56,5 @@ def make_sittings(sitters: Sitters, labels: Labels, count: int) -> Sittings:
         crops.reshape(count, SHOTS, layout.CROP_PX, layout.CROP_PX),
         np.array(names)[kinds],
         _crops(sitters, sitters.images[usable], labels.points[usable]),
-        np.array(sitters.portraits.names)[usable.cpu()],
+        np.array(sitters.portraits.names)[usable],
     )

@@ -40,7 +40,7 @@ _LIDS = (((37, 38), (41, 40)), ((43, 44), (47, 46)))
 _TIGHT, _SHUT = Actions._fields.index("lid_tighten"), Actions._fields.index("eyes_close")
 
 
-class Shots(NamedTuple):
+class Renderings(NamedTuple):
     images: Tensor
     points: Tensor
     facing: Tensor  # the camera's direction, as the head has it
@@ -70,7 +70,7 @@ class Studio:
             [name.endswith("_L") - name.endswith("_R") for name in scan.shape_names]
         )
 
-    def shoot(self, images: Tensor, fit: HeadFit, actions: Tensor, turns: Tensor) -> Shots:
+    def shoot(self, images: Tensor, fit: HeadFit, actions: Tensor, turns: Tensor) -> Renderings:
         """Add `actions` to each portrait. `turns` are yaw and pitch; NaN leaves it as it was."""
         scan, count = self._scan, len(images)
         offsets = fit.identity @ scan.identities.flatten(1)
@@ -121,7 +121,7 @@ class Studio:
         behind = torch.where(as_taken, images, self._backgrounds(count))
         solid = functional.avg_pool2d(solid, 3, 1, 1).mul(2).sub(1).clamp(0, 1)
         pictures = (behind + solid * (face - behind)).clamp(0, 255).round().byte()
-        return Shots(pictures, placed[:, scan.marks, :2], rotation[:, 2])
+        return Renderings(pictures, placed[:, scan.marks, :2], rotation[:, 2])
 
     def _expressed(self, rest: Tensor, actions: Tensor) -> Tensor:
         """Each face does an action in its own way, and seldom evenly on both sides."""

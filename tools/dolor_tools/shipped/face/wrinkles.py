@@ -45,7 +45,7 @@ def _field(centre: Floats, reach: Floats, slant_deg: float, rng: np.random.Gener
 class Wrinkles:
     def __init__(self, landmarks: Tensor) -> None:
         rng = np.random.default_rng(0)
-        points = landmarks.cpu().numpy() * _SPAN_PX + (_SIDE_PX - 1) / 2
+        points = landmarks.numpy() * _SPAN_PX + (_SIDE_PX - 1) / 2
         maps = np.zeros((STYLES, len(Actions._fields), _SIDE_PX, _SIDE_PX), np.float32)
         for style in maps:
             for own, action in zip(style, Actions._fields, strict=True):

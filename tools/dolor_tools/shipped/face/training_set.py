@@ -7,24 +7,26 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import torch
-from joblib import Parallel, delayed
+from joblib import delayed
 from torch import Tensor
 
 from dolor.core.records import Floats, Image
 from dolor.demo.simulation.drawing import draw_face
 from dolor.demo.simulation.expressions import Actions, pose_face
+from dolor_tools.data.workers import run_jobs
 from dolor_tools.shipped.face.augment import Cropper
 from dolor_tools.shipped.face.chance import chance, uniform
 from dolor_tools.shipped.face.expressions import any_actions
 from dolor_tools.shipped.face.portraits import PORTRAIT_PX, Portraits, person_of
 from dolor_tools.shipped.face.scan import Scan
-from dolor_tools.shipped.face.studio import Shots, Studio, shows_teeth
+from dolor_tools.shipped.face.studio import Renderings, Studio, shows_teeth
 
 FRONTAL_COSINE = math.cos(math.radians(25))
 LONDON_WEIGHT = 5  # few, but the only sharp, evenly lit and surely neutral faces
 # The shares of a batch.
 PHOTOGRAPHED, RENDERED_CALM, RENDERED_LIVELY, WARPED = 0.36, 0.36, 0.10, 0.18
 _OPENS_MOUTH = [Actions._fields.index(n) for n in ("lips_part", "jaw_drop", "pucker", "lip_press")]
+_JOBS, _RENDERED_AT_ONCE = 64, 16
 _SHUT = Actions._fields.index("eyes_close")
 
 
@@ -38,7 +40,7 @@ class Labels(NamedTuple):
     weight: Tensor  # how often to study it
 
 
-class Lessons(NamedTuple):
+class TrainingSet(NamedTuple):
     """One row a picture, with each person's rows together."""
 
     images: Tensor
@@ -50,7 +52,7 @@ class Lessons(NamedTuple):
 
 
 class Sitters:
-    """The portraits on the training device, with the means to pose and crop them."""
+    """The portraits as tensors, with the means to pose and crop them."""
 
     def __init__(self, portraits: Portraits, scan_path: Path, scenes: Image) -> None:
         self.portraits, self.rng = portraits, np.random.default_rng(0)
@@ -65,13 +67,13 @@ class Sitters:
         self.frontal = self.meshed & (self.facing[:, 2] > FRONTAL_COSINE)
         self.london = torch.tensor([name.startswith("london") for name in portraits.names])
 
-    def shoot(self, rows: Tensor, actions: Tensor, turns: Tensor) -> Shots:
-        at_once = 512 if rows.is_cuda else 16
+    def shoot(self, rows: Tensor, actions: Tensor, turns: Tensor) -> Renderings:
+        batches = zip(*(t.split(_RENDERED_AT_ONCE) for t in (rows, actions, turns)), strict=True)
         shots = [
             self._studio.shoot(self.images[own], self.fit.rows(own), *rest)
-            for own, *rest in zip(*(t.split(at_once) for t in (rows, actions, turns)), strict=True)
+            for own, *rest in batches
         ]
-        return Shots(*map(torch.cat, zip(*shots, strict=True)))
+        return Renderings(*map(torch.cat, zip(*shots, strict=True)))
 
     def draw(self, weights: Tensor, count: int) -> Tensor:
         """Return rows in order, so that each person's stay together."""
@@ -92,14 +94,14 @@ def _with_actions(levels: Tensor, actions: Tensor) -> Tensor:
     return added
 
 
-def photographed(sitters: Sitters, labels: Labels) -> Lessons:
+def photographed(sitters: Sitters, labels: Labels) -> TrainingSet:
     names = np.array([person_of(name) for name in sitters.portraits.names])
     people = torch.tensor(np.cumsum(names != np.roll(names, 1)))
     weight = labels.weight * torch.where(sitters.london, LONDON_WEIGHT, 1)
-    return Lessons(sitters.images, *labels[:3], people, PHOTOGRAPHED * weight / weight.sum())
+    return TrainingSet(sitters.images, *labels[:3], people, PHOTOGRAPHED * weight / weight.sum())
 
 
-def posed(sitters: Sitters, labels: Labels, renders: int) -> list[Lessons]:
+def posed(sitters: Sitters, labels: Labels, renders: int) -> list[TrainingSet]:
     return [
         _rendered(sitters, labels, renders * 4 // 5, lively=False),
         _rendered(sitters, labels, renders // 5, lively=True),
@@ -107,14 +109,14 @@ def posed(sitters: Sitters, labels: Labels, renders: int) -> list[Lessons]:
     ]
 
 
-def joined(parts: list[Lessons]) -> Lessons:
+def joined(parts: list[TrainingSet]) -> TrainingSet:
     """Join them so that a picture is only ever paired with another of its own part."""
     step = 1 + max(int(part.person.max()) for part in parts)
     apart = [part._replace(person=part.person + n * step) for n, part in enumerate(parts)]
-    return Lessons(*map(torch.cat, zip(*apart, strict=True)))
+    return TrainingSet(*map(torch.cat, zip(*apart, strict=True)))
 
 
-def _rendered(sitters: Sitters, labels: Labels, count: int, lively: bool) -> Lessons:
+def _rendered(sitters: Sitters, labels: Labels, count: int, lively: bool) -> TrainingSet:
     """A lively face keeps its own creases and teeth, which no rendering could paint."""
     rows = sitters.draw(labels.weight * (sitters.frontal & (labels.calm != lively)), count)
     actions = torch.tensor(any_actions(count, sitters.rng))
@@ -124,14 +126,14 @@ def _rendered(sitters: Sitters, labels: Labels, count: int, lively: bool) -> Les
     actions = actions * chance(0.5 if lively else 0.88, count, 1)
     shots = sitters.shoot(rows, actions, any_turns(count))
     weight = torch.full((count,), (RENDERED_LIVELY if lively else RENDERED_CALM) / count)
-    return Lessons(*shots, _with_actions(labels.levels[rows], actions), rows, weight)
+    return TrainingSet(*shots, _with_actions(labels.levels[rows], actions), rows, weight)
 
 
-def _warped(sitters: Sitters, labels: Labels, count: int) -> Lessons:
+def _warped(sitters: Sitters, labels: Labels, count: int) -> TrainingSet:
     """Flat warps err otherwise than renderings do. The last sitter is the demo's drawn face."""
     rows = sitters.draw(labels.calm.float(), count)
     actions = any_actions(count, sitters.rng) * (sitters.rng.random((count, 1)) < 0.85)
-    images, points = sitters.images[rows].cpu().numpy(), sitters.points[rows].cpu().numpy()
+    images, points = sitters.images[rows].numpy(), sitters.points[rows].numpy()
     levels, facing = labels.levels[rows], labels.facing[rows]
     drawn = slice(count - count // 40, count)
     images[drawn], points[drawn] = _drawn_portrait(sitters.portraits.mean_crop_shape())
@@ -141,12 +143,13 @@ def _warped(sitters: Sitters, labels: Labels, count: int) -> Lessons:
     warps, moved = warp(images, points, actions)
     levels = _with_actions(levels, torch.tensor(actions))
     weight = torch.full((count,), WARPED / count)
-    return Lessons(warps, moved, facing, levels, rows, weight)
+    return TrainingSet(warps, moved, facing, levels, rows, weight)
 
 
 def warp(images: Image, points: Floats, actions: Floats) -> tuple[Tensor, Tensor]:
-    jobs = zip(*(np.array_split(part, 64) for part in (images, points, actions)), strict=True)
-    made = Parallel(-1)(delayed(_warps)(*job, seed) for seed, job in enumerate(jobs))
+    jobs = zip(*(np.array_split(part, _JOBS) for part in (images, points, actions)), strict=True)
+    calls = (delayed(_warps)(*job, seed) for seed, job in enumerate(jobs))
+    made = run_jobs(calls, _JOBS, "warping")
     warps, moved = map(np.array, zip(*(row for job in made for row in job), strict=True))
     return torch.tensor(warps), torch.tensor(moved).float()
 
