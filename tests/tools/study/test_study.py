@@ -79,3 +79,13 @@ def test_an_unsound_study_validates_nothing(tmp_path, small_floors, faces, about
 def test_two_patients_are_too_few(tmp_path):
     report = tools_json(*arguments(gathered(tmp_path, [FACES] * 2)))
     assert "patients: 2, where 20 is needed" in report["unmet"]
+
+
+def test_a_study_before_the_first_score_says_what_is_missing(tmp_path):
+    study = Study(tmp_path)
+    study.admit("bed1")
+    study.record("bed1", ["calm"] * 60)
+    study.gather()
+    result = tools(*arguments(study))
+    assert result.exit_code == 2
+    assert "no nurse scored during these recordings" in result.output

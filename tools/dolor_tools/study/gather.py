@@ -16,7 +16,7 @@ from dolor.replay.readers import stored
 from dolor.replay.readers.text import read_named_rows
 from dolor_tools.data.digests import digest
 from dolor_tools.data.importers.plain import LABELS_FILE
-from dolor_tools.study.scores import SCORE_COLUMNS, SCORES_FILE, NurseScore
+from dolor_tools.study.scores import SCORE_COLUMNS, SCORES_FILE, NurseScore, has_rows
 from dolor_ward.exports import csv_chunks
 from dolor_ward.history import History
 from dolor_ward.labels import LABEL_COLUMNS, Placed, find_recordings, place
@@ -114,7 +114,7 @@ def _name(placed: Placed) -> str:
 def _earlier_rows(out: Path) -> dict[str, Rows]:
     earlier: dict[str, Rows] = defaultdict(lambda: {table: [] for table in _TABLES})
     for table, columns in _TABLES.items():
-        if (out / table).exists() and len((out / table).read_bytes().splitlines()) > 1:
+        if (out / table).exists() and has_rows(out / table):
             for _, cells in read_named_rows(out / table, columns):
                 earlier[cells["recording"]][table].append(cells)
     return {name: rows for name, rows in earlier.items() if stored.is_stored(out / name)}

@@ -23,10 +23,20 @@ class NurseScore(msgspec.Struct, frozen=True):
 SCORE_COLUMNS = NurseScore.__struct_fields__
 
 
+def has_rows(table: Path) -> bool:
+    """Until there is something to put in it, `gather` writes only a table's header."""
+    return len(table.read_bytes().splitlines()) > 1
+
+
 def read_scores(folder: Path) -> list[NurseScore]:
     path, scores = folder / SCORES_FILE, []
     if not path.is_file():
         raise InputError(f"{folder}: has no {SCORES_FILE}; make it with dolor-tools gather")
+    if not has_rows(path):
+        raise InputError(
+            f"{folder}: no nurse scored during these recordings; "
+            "once they have, on the ward's page, run dolor-tools gather again"
+        )
     for line, cells in read_named_rows(path, SCORE_COLUMNS):
         numbers = {name: cells[name].replace(",", ".") for name in ("start", "end")}
         try:
