@@ -6,7 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-from dolor.device.updates.transfer import Receiver
+from dolor.device.updates.transfer import BundleDownload
 from dolor.protocol.messages import Discharge
 from dolor.protocol.orders import Chunk, Offer
 from tests.support.updating import Device, Service, make_bundle
@@ -15,11 +15,11 @@ from tests.support.updating import Device, Service, make_bundle
 def receive(device: Device) -> None:
     content = device.signed(make_bundle(3))
     sha256 = hashlib.sha256(content).hexdigest()
-    receiver = Receiver(device.store, device.config, lambda: None)
-    receiver.obey(Offer("a", sha256, len(content), "after_shadow"))
-    while receiver.progress.phase == "receiving":
-        offset = receiver.progress.received
-        receiver.obey(Chunk(sha256, offset, content[offset : offset + 1000]))
+    download = BundleDownload(device.store, device.config, lambda: None)
+    download.obey(Offer("a", sha256, len(content), "after_shadow"))
+    while download.progress.phase == "receiving":
+        offset = download.progress.received
+        download.obey(Chunk(sha256, offset, content[offset : offset + 1000]))
 
 
 def promote(device: Device) -> None:

@@ -15,7 +15,7 @@ from tests.support.beds import READINGS, stump_bundle
 from tests.support.training_data import tools_json
 
 
-class Study:
+class RecordedWard:
     """Times are seconds since each bed's run began, two days ago. The beds think it was 1970."""
 
     def __init__(self, folder: Path) -> None:

@@ -76,7 +76,7 @@ def rollback(config_path: Path) -> None:
 
 
 def _store(config: Config) -> ModelStore:
-    return ModelStore(Path(config.device.state_dir), config.models.trusted_keys)
+    return ModelStore(config.device.state_path, config.models.trusted_keys)
 
 
 def _own_store(config: Config) -> ModelStore:

@@ -43,7 +43,7 @@ def command(bundle_path: Path, trust: tuple[Path, ...], config_path: Path | None
             check_reach(bundle.heads)
             label, more = bundle.label, ""
         else:
-            store = ModelStore(Path(config.device.state_dir), config.models.trusted_keys)
+            store = ModelStore(config.device.state_path, config.models.trusted_keys)
             _, cost = examine(content, store, store.read(), config)
             label = cost.label
             more = f", needs {cost.memory_mib:.0f} MiB and {cost.cpu_share:.1%} of a core"

@@ -18,7 +18,7 @@ from dolor.demo.simulation.patient import SimulatedPatient
 from dolor.device.updates import store
 from dolor.device.updates.drop import DropFolders
 from dolor.device.updates.install import install
-from dolor.device.updates.transfer import Receiver
+from dolor.device.updates.transfer import BundleDownload
 from dolor.protocol.messages import Admit, Discharge
 from dolor.protocol.models import Layer, Model, State
 from dolor.protocol.orders import Chunk, Offer, Order, RollBack, decode_order
@@ -324,19 +324,19 @@ def test_a_new_face_model_warms_up_in_shadow_and_leaves_no_gap(tmp_path):
 def test_a_transfer_resumes_after_a_restart_and_ignores_stray_pieces(device):
     content = device.signed(make_bundle(3))
     sha256 = hashlib.sha256(content).hexdigest()
-    receiver = Receiver(device.store, device.config, lambda: None)
-    receiver.obey(Chunk(sha256, 0, b"before any offer"))
-    receiver.obey(Offer("a", sha256, len(content)))
+    download = BundleDownload(device.store, device.config, lambda: None)
+    download.obey(Chunk(sha256, 0, b"before any offer"))
+    download.obey(Offer("a", sha256, len(content)))
     for offset in (0, 0, 900):
-        receiver.obey(Chunk(sha256, offset, content[offset : offset + 500]))
-    receiver = Receiver(device.store, device.config, lambda: None)
-    receiver.obey(Offer("b", sha256, len(content)))
-    assert receiver.progress.received == 500
-    receiver.obey(Chunk(sha256, 500, content[500:-1] + b"?"))
-    assert "damaged on the way" in receiver.progress.reason
-    receiver.obey(Offer("c", sha256, len(content)))
-    receiver.obey(Chunk(sha256, 0, content))
-    assert (receiver.progress.phase, device.state.candidate.promotion) == ("accepted", "hold")
+        download.obey(Chunk(sha256, offset, content[offset : offset + 500]))
+    download = BundleDownload(device.store, device.config, lambda: None)
+    download.obey(Offer("b", sha256, len(content)))
+    assert download.progress.received == 500
+    download.obey(Chunk(sha256, 500, content[500:-1] + b"?"))
+    assert "damaged on the way" in download.progress.reason
+    download.obey(Offer("c", sha256, len(content)))
+    download.obey(Chunk(sha256, 0, content))
+    assert (download.progress.phase, device.state.candidate.promotion) == ("accepted", "hold")
     assert not list(device.store.folder.glob("*.incoming"))
 
 
@@ -344,7 +344,7 @@ def test_a_repeated_rollback_order_goes_back_one_step(device):
     device.flash(make_bundle(3))
     order = RollBack(device.state.active.digest)
     for _ in range(2):
-        Receiver(device.store, device.config, lambda: None).obey(order)
+        BundleDownload(device.store, device.config, lambda: None).obey(order)
     assert device.state.active.label == "ward-2"
 
 

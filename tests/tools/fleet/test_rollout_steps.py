@@ -31,7 +31,7 @@ class Ward:
 
     @property
     def stages(self) -> str:
-        return " ".join(stage for stage, _ in self.rollout.standing.values())
+        return " ".join(stage for stage, _ in self.rollout.progress.values())
 
     def run(self, seconds: int = 10) -> "Ward":
         for _ in range(seconds):
@@ -156,4 +156,4 @@ def test_a_second_run_keeps_the_first_ones_canaries_and_a_rollback_undoes_it():
     assert ward.end_shadow("b").stages == "waiting done waiting waiting"
     ward.rollout = Rollout(CONTENT, Plan("abcd", rollback=True))
     assert ward.run().rollout.finished and ward.states["b"].active == Model()
-    assert ward.rollout.standing["b"] == ("done", "now on packaged default")
+    assert ward.rollout.progress["b"] == ("done", "now on packaged default")

@@ -5,14 +5,14 @@ import pytest
 from dolor.replay.readers.stored import read_duration_s
 from dolor_tools.data.importers import load_dataset
 from dolor_ward.rows import Entry
-from tests.support.studies import Study
+from tests.support.studies import RecordedWard
 from tests.support.training_data import tools
 from tests.support.updating import run
 
 
 @pytest.fixture
 def study(tmp_path):
-    study = Study(tmp_path)
+    study = RecordedWard(tmp_path)
     study.admit("bed1")
     study.record("bed1", ["calm"] * 600)
     return study

@@ -2,7 +2,7 @@ import pytest
 
 from dolor.core.bundle.codec import decode_bundle, load_bundle
 from dolor_tools.study import validation
-from tests.support.studies import Study
+from tests.support.studies import RecordedWard
 from tests.support.training_data import tools, tools_json
 from tests.support.updating import altered
 
@@ -11,7 +11,7 @@ TOTALS = {100: 0, 200: 1, 360: 6, 500: 0, 600: 0}
 
 
 def gathered(folder, patients, **about):
-    study = Study(folder)
+    study = RecordedWard(folder)
     for number, faces in enumerate(patients):
         study.admit(f"bed{number}")
         study.record(f"bed{number}", faces, **about)

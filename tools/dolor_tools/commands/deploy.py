@@ -118,11 +118,11 @@ def command(
 def _drive(rollout: Rollout, fleet: Fleet, timeout_s: float) -> None:
     deadline_s = time.monotonic() + timeout_s
     while True:
-        before = dict(rollout.standing)
+        before = dict(rollout.progress)
         for bed, order in rollout.step(fleet.beds, time.monotonic()):
             fleet.send(bed, order)
-        for bed in rollout.standing:
-            if rollout.standing[bed] != before[bed]:
+        for bed in rollout.progress:
+            if rollout.progress[bed] != before[bed]:
                 log.info("%s", _line(rollout, bed))
         if rollout.finished or time.monotonic() >= deadline_s:
             return
@@ -130,7 +130,7 @@ def _drive(rollout: Rollout, fleet: Fleet, timeout_s: float) -> None:
 
 
 def _show(rollout: Rollout, as_json: bool) -> None:
-    for bed, (stage, detail) in rollout.standing.items():
+    for bed, (stage, detail) in rollout.progress.items():
         result = {"bed": bed, "canary": bed in rollout.canaries, "stage": stage, "detail": detail}
         run = rollout.runs.get(bed)
         if as_json:
@@ -141,6 +141,6 @@ def _show(rollout: Rollout, as_json: bool) -> None:
 
 
 def _line(rollout: Rollout, bed: str) -> str:
-    stage, detail = rollout.standing[bed]
+    stage, detail = rollout.progress[bed]
     canary = " (canary)" if bed in rollout.canaries else ""
     return printable(f"{bed}{canary}: {stage}{detail and ', '}{detail}")

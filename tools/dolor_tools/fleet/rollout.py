@@ -47,7 +47,7 @@ class Plan:
 
 class Rollout:
     def __init__(self, content: bytes, plan: Plan) -> None:
-        self.standing: dict[str, tuple[Stage, str]] = dict.fromkeys(plan.beds, ("waiting", ""))
+        self.progress: dict[str, tuple[Stage, str]] = dict.fromkeys(plan.beds, ("waiting", ""))
         self.canaries = list(plan.canaries)
         self.stopped: str | None = None
         self.runs: dict[str, ShadowFigures] = {}  # the last that was heard of each bed's shadow run
@@ -75,7 +75,7 @@ class Rollout:
         else:
             self.canaries = self.canaries or self._chosen_canaries(beds, reports)
             for bed, view in beds.items():
-                self.standing[bed] = self._standing_of(bed, view, bed in reports)
+                self.progress[bed] = self._progress_of(bed, view, bed in reports)
             if not self.stopped and (reason := self._reason_to_stop(reports)):
                 self.stopped, self._stopped_at_s = reason, now_s
             wanted = (self._withdrawal if self.stopped else self._advance)(reports, now_s)
@@ -88,7 +88,7 @@ class Rollout:
         return due
 
     def beds_at(self, *stages: Stage) -> list[str]:
-        return [bed for bed, (stage, _) in self.standing.items() if stage in stages]
+        return [bed for bed, (stage, _) in self.progress.items() if stage in stages]
 
     def _candidate(self, report: Report) -> Candidate | None:
         candidate = report.candidate
@@ -116,12 +116,12 @@ class Rollout:
 
         return sorted(reports, key=rank)[: math.ceil(CANARY_SHARE * len(beds))]
 
-    def _standing_of(self, bed: str, view: BedView, online: bool) -> tuple[Stage, str]:
+    def _progress_of(self, bed: str, view: BedView, online: bool) -> tuple[Stage, str]:
         report = view.report
         if report and (candidate := self._candidate(report)):
             self.runs[bed] = candidate.shadow
-        if self.standing[bed][0] in ("failed", "withdrawn", "held"):
-            return self.standing[bed]
+        if self.progress[bed][0] in ("failed", "withdrawn", "held"):
+            return self.progress[bed]
         if report is None:
             return "offline", "it has not reported its models"
         phase = self._phase(report)
@@ -152,26 +152,26 @@ class Rollout:
                 continue
             doubt = candidate.doubt if self._plan.skip_shadow else None
             if concern := candidate.concern or doubt:
-                self.standing[bed] = "held", concern
+                self.progress[bed] = "held", concern
             elif candidate.shadow_done and bed in self.canaries:
                 self._canary_runs[bed] = candidate.shadow
         failed = self.beds_at("failed", "held")
         for bed in self.canaries:
             if bed in failed:
-                return f"canary {bed}: {self.standing[bed][1]}"
+                return f"canary {bed}: {self.progress[bed][1]}"
         if len(failed) > self._plan.max_failures:
-            return "; ".join(f"{bed}: {self.standing[bed][1]}" for bed in failed)
+            return "; ".join(f"{bed}: {self.progress[bed][1]}" for bed in failed)
         concern = concern_about(summed(self._canary_runs.values()))
         if concern and self._canaries_ready(reports):
             for bed in set(self.canaries) & set(self.beds_at("shadow")):
-                self.standing[bed] = "held", describe(self.runs[bed])
+                self.progress[bed] = "held", describe(self.runs[bed])
             return f"{concern}, summed over the canaries"
         return None
 
     def _canaries_ready(self, reports: dict[str, Report]) -> bool:
         """Whether each canary has ended its shadow run, so that they can be judged together."""
         return bool(self.canaries) and all(
-            self._shadow_over(reports.get(bed)) or self.standing[bed][0] == "done"
+            self._shadow_over(reports.get(bed)) or self.progress[bed][0] == "done"
             for bed in self.canaries
         )
 
@@ -189,7 +189,7 @@ class Rollout:
         ready = self._open_to_all or self._canaries_ready(reports)
         orders: dict[str, Order] = {}
         for bed, report in reports.items():
-            stage = self.standing[bed][0]
+            stage = self.progress[bed][0]
             if not (self._open_to_all or bed in self.canaries):
                 continue
             if stage in ("waiting", "sending") and (order := self._next_piece(bed, report)):
@@ -202,18 +202,18 @@ class Rollout:
         return orders
 
     def _all_settled(self) -> bool:
-        return len(self.beds_at("done", "failed", "held")) == len(self.standing)
+        return len(self.beds_at("done", "failed", "held")) == len(self.progress)
 
     def _holding(self, beds: dict[str, BedView], reports: dict[str, Report]) -> dict[str, Order]:
         orders: dict[str, Order] = {}
         for bed, view in beds.items():
-            stage, _ = self.standing[bed] = self._standing_of(bed, view, bed in reports)
+            stage, _ = self.progress[bed] = self._progress_of(bed, view, bed in reports)
             if stage in ("waiting", "sending") and (order := self._next_piece(bed, reports[bed])):
                 orders[bed] = order
             elif stage == "shadow" and self._shadow_over(reports[bed]):
                 candidate = self._candidate(reports[bed])
                 assert candidate is not None
-                self.standing[bed] = "held", f"{describe(candidate.shadow)}; {candidate.prospect}"
+                self.progress[bed] = "held", f"{describe(candidate.shadow)}; {candidate.prospect}"
         self.finished = self._all_settled()
         return orders
 
@@ -232,7 +232,7 @@ class Rollout:
         orders: dict[str, Order] = {
             bed: Discard(self._digest)
             for bed, report in reports.items()
-            if self._candidate(report) and self.standing[bed][0] != "held"
+            if self._candidate(report) and self.progress[bed][0] != "held"
         }
         # A bed whose last piece is on its way, or being checked, will have a candidate to drop.
         busy = [
@@ -250,11 +250,11 @@ class Rollout:
         orders: dict[str, Order] = {}
         for bed, view in beds.items():
             if view.report and not self._holds(view.report):
-                self.standing[bed] = "done", f"now on {view.report.active.label}"
+                self.progress[bed] = "done", f"now on {view.report.active.label}"
             elif bed in reports:
-                self.standing[bed] = "waiting", ""
+                self.progress[bed] = "waiting", ""
                 orders[bed] = RollBack(self._digest)
             else:
-                self.standing[bed] = "offline", ""
+                self.progress[bed] = "offline", ""
         self.finished = len(self.beds_at("done")) == len(beds)
         return orders

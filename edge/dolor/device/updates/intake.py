@@ -13,7 +13,7 @@ from dolor.config import Config
 from dolor.core.errors import InputError
 from dolor.device.updates.drop import DropFolders
 from dolor.device.updates.store import ModelStore
-from dolor.device.updates.transfer import Receiver
+from dolor.device.updates.transfer import BundleDownload
 from dolor.protocol.orders import MAX_ORDER_BYTES, decode_order, report_of
 
 SCAN_EVERY_S = 3.0
@@ -27,7 +27,7 @@ class Intake:
     def __init__(
         self, store: ModelStore, config: Config, publish: Callable[[bytes], object]
     ) -> None:
-        self._receiver = Receiver(store, config, self._report)
+        self._download = BundleDownload(store, config, self._report)
         self._store = store
         self._publish = publish
         self._drop_folders = DropFolders(store, config) if config.models.trusted_keys else None
@@ -80,11 +80,11 @@ class Intake:
             order = decode_order(payload)
         except ValueError as error:
             raise InputError(f"a malformed order: {error}") from None
-        self._receiver.obey(order)
+        self._download.obey(order)
 
     def _report(self) -> None:
         if self._running is not None and not self._closing:
-            report = report_of(self._store.read(), *self._running, self._receiver.progress)
+            report = report_of(self._store.read(), *self._running, self._download.progress)
             if (payload := msgspec.json.encode(report)) != self._published:
                 self._publish(payload)
                 self._published = payload

@@ -28,7 +28,7 @@ class ModelStore:
     """Shared by the service and the `dolor model` command, which take turns by a lock."""
 
     def __init__(self, state_dir: Path, trusted_keys: Sequence[str]) -> None:
-        self.folder = state_dir.expanduser().absolute() / "models"
+        self.folder = state_dir / "models"
         self._state_path = self.folder / "state.json"
         self._trusted_keys = trusted_keys
 

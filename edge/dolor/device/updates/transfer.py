@@ -19,7 +19,7 @@ SOURCE = "the offered bundle"
 log = logging.getLogger(__name__)
 
 
-class Receiver:
+class BundleDownload:
     """Keeps what has arrived in a file named by its hash, so any later offer resumes it."""
 
     def __init__(self, store: ModelStore, config: Config, on_progress: Callable[[], None]) -> None:
