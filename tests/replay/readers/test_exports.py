@@ -1,5 +1,6 @@
 """One generated recording, written as each recorder or program writes its exports."""
 
+# ruff: noqa: E501
 import io
 
 import numpy as np

@@ -82,7 +82,7 @@ def test_two_patients_are_too_few(tmp_path):
 
 
 def test_a_study_before_the_first_score_says_what_is_missing(tmp_path):
-    study = Study(tmp_path)
+    study = RecordedWard(tmp_path)
     study.admit("bed1")
     study.record("bed1", ["calm"] * 60)
     study.gather()
