@@ -56,6 +56,16 @@ def test_signals_alone_score_but_never_look_calm():
     assert 50 < last.vitals["heart_rate_bpm"] < 100
 
 
+def test_leaving_unread_features_out_changes_no_score_and_no_baseline():
+    samples = list(SimulatedPatient(script=(("calm", 70), ("pain", 20)), signals=False).samples(80))
+    full, lean = Monitor(BUNDLE), Monitor(BUNDLE)
+    lean.measures_everything = False
+    seen = [assessments_in([o for s in samples for o in each.push(s)]) for each in (full, lean)]
+    assert [a.score for a in seen[0]] == [a.score for a in seen[1]]
+    np.testing.assert_equal(full.baselines["face"].history, lean.baselines["face"].history)
+    assert None in features(seen[1])[45].values() and None not in features(seen[0])[45].values()
+
+
 def test_no_input_at_all_is_stale_data():
     (only,) = assess([Tick(1)])
     assert (only.state, only.reason, only.score) == ("cannot_assess", "stale data", None)

@@ -26,6 +26,7 @@ class Run:
         self.assessments, self.alerts = [], []
         noise = SensorNoise()
         with Bed(config or Config(), BUNDLE) as bed:
+            bed.monitor.measures_everything = True
             for index in range(seconds * frames_per_s + 1):
                 time_s = index / frames_per_s
                 bed.push(Frame(time_s, noise.add(picture_at(time_s))))

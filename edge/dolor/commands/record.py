@@ -48,6 +48,7 @@ def command(
             RecordingWriter(out, video, describe_run(bed.monitor, config, is_stand_in(config)))
         ) as writer,
     ):
+        bed.monitor.measures_everything = True
         on_stop_signal(feed.stop)
         log.warning("recording %s; no alert is sent meanwhile", "video" if video else "features")
         saved = None

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dolor.core import safety
 from dolor.core.features import FEATURE_NAMES
-from dolor.core.records import SIGNALS, Floats, Sensor, Window
+from dolor.core.records import HOP_S, WINDOW_S, SIGNALS, Floats, Sensor, Window
 from dolor.core.ring import Ring
 from dolor.core.safety import CAPACITY_WINDOWS, READY_WINDOWS
 from dolor.core.snapshot import StoredBaseline
@@ -118,6 +118,11 @@ class FaceBaseline(Baseline):
         self.limits: CalmLimits | None = None
         self._calmest = math.inf
         self._calmer: deque[Floats] = deque()
+
+    def learns_soon(self, time_s: float) -> bool:
+        """Whether it may take a window that overlaps the next one."""
+        due = time_s - self._learned_at_s >= safety.SLOW_LEARNING_S - WINDOW_S - HOP_S
+        return due or bool(self._calmer) or len(self.history) < self._eager_windows
 
     @property
     def strain(self) -> float:

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -71,6 +71,7 @@ class FeatureExtractor:
         self._ignored = frozenset(ignore)
         self.face: FaceChannel | None = None
         self._face_readings: dict[int, tuple[Reading, tuple[Sighting, ...]]] = {}
+        self.skip: Collection[str] = ()  # of the face's `OPTIONAL_GROUPS`
         self._face_hop = 1
         self._channels: dict[Signal, SignalChannel] = {}
         self._blocks: dict[Signal, deque[SignalBlock]] = {}
@@ -128,7 +129,7 @@ class FeatureExtractor:
     def _read_face_before(self, hop: int) -> None:
         if self.face is not None:
             for due in range(self._face_hop, hop):
-                self._face_readings[due] = self.face.read(due * HOP_S)
+                self._face_readings[due] = self.face.read(due * HOP_S, self.skip)
         self._face_hop = max(self._face_hop, hop)
 
     def _close_windows(self, tick: Tick) -> list[Window]:

@@ -61,6 +61,9 @@ class Monitor:
         self.latest: Assessment | None = None
         self._patient = patient or Patient()
         self._learns = learns
+        # False leaves out, as NaN, face features that no head reads. A baseline gets them all the
+        # same, since the next model may read them.
+        self.measures_everything = True
         self._extractor = FeatureExtractor(bundle.face_model, settings.vision)
         self._policy = AlertPolicy(settings.alarms, alarms, resume_sequence)
         self._suit_patient(bundle)
@@ -229,7 +232,7 @@ class Monitor:
                 if "face" in window.readings:
                     window.readings["face"] = Reading(None, Fault.WARMING_UP)
                     self._unscored[index] = replace(window, faces=())
-        self._scorer = Scorer(bundle, self.profile)
+        self._scorer, self._extractor.skip = Scorer(bundle, self.profile), ()
 
     def fork(self, bundle: Bundle) -> "Monitor":
         """Return a monitor that goes on from here with another model, and shares nothing.
@@ -270,6 +273,11 @@ class Monitor:
             patient.judge_baselines(self._scorer)
             if not policy.in_care:
                 patient.learn(assessment, each, policy.in_episode)
+        baselines = [person.baseline for person in patient.people.candidates]
+        settled = baselines and not any(each.learns_soon(window.time_s) for each in baselines)
+        self._extractor.skip = (
+            self._scorer.unread if settled and not self.measures_everything else ()
+        )
         events = policy.update(assessment)
         self.latest = self._as_shown(assessment)
         self._outputs += [self.latest, *events, *self._follow_faults()]

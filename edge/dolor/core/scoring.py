@@ -17,6 +17,7 @@ from dolor.core.heads.fusion import choose_heads, fuse
 from dolor.core.heads.head import Head, probability_of
 from dolor.core.profiles import PROFILES, ProfileName
 from dolor.core.records import SENSORS, Assessment, Floats, Sensor, Window
+from dolor.core.vision.names import OPTIONAL_GROUPS
 
 _VITALS: dict[str, tuple[Sensor, str]] = {
     "heart_rate_bpm": ("ecg", "ecg.heart_rate_bpm"),
@@ -46,6 +47,8 @@ class Scorer:
             for head in bundle.heads
             if head.spec.role == "arrival" and head.spec.sensors == ("face",)
         ]
+        read = {name.partition(":")[0] for head in bundle.heads for name in head.spec.inputs}
+        self.unread = [group for group, names in OPTIONAL_GROUPS.items() if read.isdisjoint(names)]
         self.calm_limits = _calm_limits(bundle)
 
     def assess(self, window: Window, baselines: Baselines) -> Assessment:

@@ -92,6 +92,8 @@ class Bed:
             self._archive = archive.Archive(config, self.monitor, simulated)
             if self._state.consent is False:  # a power cut may have come before the deleting
                 self._archive.delete_stay(self.monitor.stay)
+        self._shows_features = features or self._archive is not None
+        self.monitor.measures_everything = self._shows_features
         self._commit([])
         if connect:
             self._connect(config)
@@ -154,6 +156,7 @@ class Bed:
             self.shadow = None
         elif warm is None or warm.bundle is not proposal.candidate:
             self.shadow = Shadow(self.monitor, proposal.candidate, proposal.figures)
+        self.monitor.measures_everything = self._shows_features or self.shadow is not None
         self.set_fault("model", proposal.fault)
         self.details["model"] = proposal.details
 

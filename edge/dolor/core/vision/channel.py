@@ -6,6 +6,7 @@ A track promises only that its face was followed without a break. `identity` say
 import itertools
 import math
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -102,11 +103,13 @@ class FaceChannel:
             elif lost_s > GONE_S and self._search.empty_reason == Fault.NO_FACE:
                 face.gone_at_s = time_s
 
-    def read(self, time_s: float) -> tuple[Reading, tuple[Sighting, ...]]:
+    def read(
+        self, time_s: float, skip: Collection[str] = ()
+    ) -> tuple[Reading, tuple[Sighting, ...]]:
         """Return the oldest face's reading, or why there is none, and every face's sighting."""
         if time_s - self._frame_at_s > MAX_UNSEEN_S:
             return Reading(None, Fault.STALE), ()
-        sightings = tuple(self._sighting(face, time_s) for face in self._faces)
+        sightings = tuple(self._sighting(face, time_s, skip) for face in self._faces)
         if sightings:
             return sightings[0].reading, sightings
         starting = time_s - self._started_at_s < MAX_UNSEEN_S
@@ -172,14 +175,14 @@ class FaceChannel:
             return
         self._measure(face, "key", picture, time_s)
 
-    def _sighting(self, face: _Followed, time_s: float) -> Sighting:
+    def _sighting(self, face: _Followed, time_s: float, skip: Collection[str]) -> Sighting:
         key, width_px = face.tracker.key, self.size_px[1]
         centre, span_px = place_of(key.points)
         place = Place(centre.real / width_px, centre.imag / width_px, span_px / width_px)
         # The nose's offset from the face's middle grows with yaw and pitch, whatever the roll.
         turn = (key.crop_points[30] - key.crop_points[:17].mean(0)) @ (1, 1j)
         turn /= place_of(key.crop_points)[1]
-        reading, was_gone = face.measures.read(time_s), time_s - face.gone_at_s < 3 * WINDOW_S
+        reading, was_gone = face.measures.read(time_s, skip), time_s - face.gone_at_s < 3 * WINDOW_S
         return Sighting(face.track, reading, place, face.template, complex(turn), was_gone)
 
 

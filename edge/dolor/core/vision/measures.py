@@ -1,6 +1,7 @@
 """One face, measured: its key frames in, one reading a window out."""
 
 import math
+from collections.abc import Collection
 
 import numpy as np
 
@@ -85,30 +86,33 @@ class FaceMeasures:
         self._unmeasured[self._unmeasured_count] = self._newest
         self._unmeasured_count += 1
 
-    def read(self, time_s: float) -> Reading:
+    def read(self, time_s: float, skip: Collection[str] = ()) -> Reading:
+        """`skip` names some of `names.OPTIONAL_GROUPS`."""
         self._measure_geometry()
         rows = self._rows.view()
         rows = rows[rows[:, 0].searchsorted(time_s - WINDOW_S - 1e-6) :]
         if not len(rows) or time_s - rows[-1, 0] > safety.MAX_UNSEEN_S or self._usable_key is None:
             self._textures.clear()
             return Reading(None, self._last_reason)
-        patterns = texture.lbp_histogram(texture.aligned_face(self._usable_key))
-        self._textures.append(np.concatenate([patterns, texture.crease_map(self._usable_key)]))
+        self._textures.append(_texture(self._usable_key, skip))
         if time_s - self._started_at_s < WINDOW_S - 0.25:
             return Reading(None, Fault.WARMING_UP)
         times_s = rows[:, 0]
         if np.minimum(times_s[1:] - times_s[:-1], 0.5).sum() < safety.MIN_SEEN_SHARE * WINDOW_S:
             recent = time_s - self._last_reason_at_s <= WINDOW_S
             return Reading(None, self._last_reason if recent else Fault.TOO_FEW_FRAMES)
-        return Reading(self._features(on_grid(times_s, rows[:, 1:], time_s)))
+        return Reading(self._features(on_grid(times_s, rows[:, 1:], time_s), skip))
 
-    def _features(self, grid: Floats) -> Floats:
+    def _features(self, grid: Floats, skip: Collection[str]) -> Floats:
         actions = grid[:, _SIGNAL_COUNT:]
         peak = grid[(actions @ _TENSION).argsort()[-PEAK_POINTS:]].sum(0) / PEAK_POINTS
         x, y, z, pitch, yaw, roll = peak[_POSE].tolist()
+        descriptors = np.full(len(names.DESCRIPTOR_NAMES), np.nan)
+        if "descriptors" not in skip:
+            descriptors[:] = describe(grid[:, :_SIGNAL_COUNT], self._settings.smoothing)
         return np.concatenate(
             [
-                describe(grid[:, :_SIGNAL_COUNT], self._settings.smoothing),
+                descriptors,
                 peak[_SIGNAL_COUNT:],
                 (1 / z, pitch, yaw, roll, x / z, y / z),
                 self._textures.view().mean(0),
@@ -146,3 +150,12 @@ class FaceMeasures:
         self._rows.extend(np.concatenate(parts, 1)[facing])
         if not facing.all():
             self._last_reason, self._last_reason_at_s = Fault.TURNED_AWAY, frames[-1, 0]
+
+
+def _texture(key: KeyFrame, skip: Collection[str]) -> Floats:
+    values, split = np.full(len(names.TEXTURE_NAMES), np.nan), len(names.LBP_NAMES)
+    if "lbp" not in skip:
+        values[:split] = texture.lbp_histogram(texture.aligned_face(key))
+    if "creases" not in skip:
+        values[split:] = texture.crease_map(key)
+    return values

@@ -56,4 +56,6 @@ CREASE_NAMES = tuple(
     for direction in ("across", "down")
 )
 TEXTURE_NAMES = LBP_NAMES + CREASE_NAMES
+# The groups that are costly enough to leave out, as NaN, when nothing reads them.
+OPTIONAL_GROUPS = {"descriptors": DESCRIPTOR_NAMES, "lbp": LBP_NAMES, "creases": CREASE_NAMES}
 FEATURE_NAMES = DESCRIPTOR_NAMES + ACTION_NAMES + FRAME_POSE_NAMES + TEXTURE_NAMES
