@@ -10,18 +10,15 @@ from dolor.core.monitor import Monitor, Output
 from dolor.core.records import Window
 from dolor.core.settings import MonitorSettings
 from dolor.replay.readers import stored
-from dolor_models import DEFAULT_BUNDLE
-
-_FIRST_DEFAULT = DEFAULT_BUNDLE.with_name("default-1.dolor")
+from dolor_models import DEFAULT_BUNDLE, FIRST_BUNDLE
 
 
 def bundle_for(folder: Path, given: Bundle | None = None) -> Bundle:
     """Return the given bundle, or else the shipped one whose face model measured the features."""
     description = stored.describe(folder)
-    if description.version == 1 and given is None and _FIRST_DEFAULT.exists():
-        return load_bundle(_FIRST_DEFAULT)
-    shipped = sorted(DEFAULT_BUNDLE.parent.glob("*.dolor"), key=lambda path: path != DEFAULT_BUNDLE)
-    for bundle in [given] if given else map(load_bundle, shipped):
+    if description.version == 1 and given is None:
+        return load_bundle(FIRST_BUNDLE)
+    for bundle in [given] if given else map(load_bundle, (DEFAULT_BUNDLE, FIRST_BUNDLE)):
         reads_face = any("face" in head.spec.sensors for head in bundle.heads)
         if not reads_face or description.face_model in (None, bundle.face_model_id):
             return bundle

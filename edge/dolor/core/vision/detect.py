@@ -21,6 +21,7 @@ HAAR_PX, SMALL_FACE_ZOOM = 160, 2
 # Starting to follow a face takes more than keeping to one, or clutter would pass for a patient.
 NEW_FACE_LOGIT, NEW_HALF_VISIBILITY = 2.5, 0.8
 SURE_FACE_LOGIT = 6.0
+APART_EYE_SPANS, HEAD_EYE_SPANS = 0.8, 2.5
 # Where the two eyes, the nose tip and the mouth usually lie in a Haar box.
 _HAAR_MARKS = np.array([(0.31, 0.39), (0.69, 0.39), (0.5, 0.59), (0.5, 0.79)])
 _MARK_POINTS = (layout.LEFT_EYE, layout.RIGHT_EYE, [30], [61, 64])
@@ -39,9 +40,11 @@ def place_of(points: Floats) -> tuple[complex, float]:
     return complex(shape.mean()), float(shape.std()) / 0.6
 
 
-def is_apart(centre: complex, others: Sequence[KeyFrame]) -> bool:
+def is_apart(
+    centre: complex, others: Sequence[KeyFrame], eye_spans: float = APART_EYE_SPANS
+) -> bool:
     places = (place_of(key.points) for key in others)
-    return all(abs(centre - other) > 0.8 * span_px for other, span_px in places)
+    return all(abs(centre - other) > eye_spans * span_px for other, span_px in places)
 
 
 class Finder:
@@ -80,7 +83,9 @@ class Finder:
         if key is None or not key.shows_face(NEW_FACE_LOGIT, NEW_HALF_VISIBILITY):
             return []
         key = self.righted(picture, key)
-        is_new = is_apart(place_of(key.points)[0], followed)
+        # Hair or an ear can pass for a face, so one that touches another's head must be sure.
+        eye_spans = APART_EYE_SPANS if key.face_logit >= SURE_FACE_LOGIT else HEAD_EYE_SPANS
+        is_new = is_apart(place_of(key.points)[0], followed, eye_spans)
         return [key] if is_new and self.in_bed(key.points, picture) else []
 
     def righted(self, picture: Image, key: KeyFrame) -> KeyFrame:
