@@ -98,7 +98,8 @@ def test_the_packaged_default_passes_once_signed(device):
 
 def test_unsigned_and_wrongly_signed_bundles_are_refused(device, tmp_path):
     assert "unsigned" in refusal(device, GOOD)
-    assert "not trusted" in refusal(device, Device(tmp_path).signed(GOOD))
+    reason = refusal(device, Device(tmp_path).signed(GOOD))
+    assert "not trusted" in reason and "copy its .pub" in reason
 
 
 def test_every_flipped_bit_and_every_cut_is_refused(device):

@@ -92,5 +92,8 @@ def check_signature(content: bytes, trusted: Collection[bytes]) -> str:
     except BadSignatureError:
         raise ValueError("the signature does not match: it changed after it was signed") from None
     if trailer.public_key not in trusted:
-        raise ValueError(f"signed by key {key_id(trailer.public_key)}, which is not trusted")
+        raise ValueError(
+            f"signed by key {key_id(trailer.public_key)}, which is not trusted; "
+            "if it is yours, copy its .pub to the bed's /etc/dolor/keys (trusted_keys)"
+        )
     return key_id(trailer.public_key)
