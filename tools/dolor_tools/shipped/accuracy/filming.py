@@ -28,7 +28,7 @@ class Shot(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Response:
     score: float  # of the last window; -1 if it has none, which ranks below every other
     over: bool  # that window shows signs of pain
     alert_s: float  # after the picture appeared; infinite if there was no pain alert
@@ -45,10 +45,10 @@ class Verdict:
         return self.alerted or self.flagged
 
 
-def film(bundle: Bundle, shots: Sequence[Shot], profile: ProfileName = "adult") -> list[Verdict]:
+def film(bundle: Bundle, shots: Sequence[Shot], profile: ProfileName = "adult") -> list[Response]:
     """Show each picture in turn, with sensor noise, to a monitor with default settings."""
     monitor = Monitor(bundle, MonitorSettings(BedSettings(profile=profile)))
-    noise, verdicts, start_s = SensorNoise(), [], 0
+    noise, responses, start_s = SensorNoise(), [], 0
     for picture, seconds in shots:
         seen: list[Assessment] = []
         alert_s = math.inf
@@ -62,8 +62,8 @@ def film(bundle: Bundle, shots: Sequence[Shot], profile: ProfileName = "adult") 
                     alert_s = min(alert_s, second + 1 - start_s)
         start_s += seconds
         last, states = seen[-1], np.array([each.state for each in seen[-_JUDGED_S:]])
-        verdicts.append(
-            Verdict(
+        responses.append(
+            Response(
                 -1 if last.score is None else last.score,
                 last.state == "pain_signs",
                 alert_s,
@@ -72,12 +72,12 @@ def film(bundle: Bundle, shots: Sequence[Shot], profile: ProfileName = "adult") 
                 bool(np.isin(states, ("no_signs", "pain_signs")).mean() > 0.5),
             )
         )
-    return verdicts
+    return responses
 
 
 def film_all(
     bundle: Bundle, scenes: Sequence[Sequence[Shot]], profile: ProfileName = "adult"
-) -> list[list[Verdict]]:
+) -> list[list[Response]]:
     size = max(1, min(_SCENES_A_JOB, len(scenes) // 4))
     jobs = [scenes[start : start + size] for start in range(0, len(scenes), size)]
     calls = (delayed(_film_job)(bundle, job, profile) for job in jobs)
@@ -86,19 +86,19 @@ def film_all(
 
 def _film_job(
     bundle: Bundle, scenes: Sequence[Sequence[Shot]], profile: ProfileName
-) -> list[list[Verdict]]:
+) -> list[list[Response]]:
     return [film(bundle, shots, profile) for shots in scenes]
 
 
-def changes(bundle: Bundle, pairs: Sequence[tuple[Image, Image]], hold_s: int) -> list[Verdict]:
+def changes(bundle: Bundle, pairs: Sequence[tuple[Image, Image]], hold_s: int) -> list[Response]:
     """Learn a baseline from each first picture, then hold the second."""
     scenes = [(Shot(first, BASELINE_S), Shot(then, hold_s)) for first, then in pairs]
-    return [verdicts[-1] for verdicts in film_all(bundle, scenes)]
+    return [responses[-1] for responses in film_all(bundle, scenes)]
 
 
 def arrivals(
     bundle: Bundle, pictures: Sequence[Image], profile: ProfileName = "adult"
-) -> list[Verdict]:
+) -> list[Response]:
     """Show each picture as the first face that a bed sees."""
     scenes = [[Shot(picture, BASELINE_S + 10)] for picture in pictures]
-    return [verdict for (verdict,) in film_all(bundle, scenes, profile)]
+    return [response for (response,) in film_all(bundle, scenes, profile)]

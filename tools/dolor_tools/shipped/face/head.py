@@ -20,14 +20,15 @@ from dolor_tools.train.recipes import Recipe, Trees, fit_head, fit_without
 
 INPUTS = tuple(f"face.action.{unit}" for unit in UNITS)
 _COLUMNS = np.array([FEATURE_NAMES.index(name) for name in INPUTS])
-_SMILE, _LIPS_PART = UNITS.index("au12"), UNITS.index("au25")
+_BROW, _SMILE, _LIPS_PART = map(UNITS.index, ("au04", "au12", "au25"))
 # The share of the forest's votes that is scored 0.5. It was chosen on the development people.
-FACE_VOTES, FACE_SLOPE = 0.255, 1.5
+FACE_VOTES, FACE_SLOPE = 0.18, 1.5
 # A real grimace moves the network's outputs less than a rendered one does, and a real smile more.
 PAIN_GAINS, SMILE_GAINS, SMILE_COPIES = (0.7, 1.0), (0.6, 1.6), 6
 # What lasts for hours must never alert, and what is nearest to pain teaches the most.
-WEIGHTS = {"sleep": 7.5, "photographed": 4, "rest": 3, "yawn": 3, "anger": 1.5}
+WEIGHTS = {"sleep": 7.5, "everyday": 5, "photographed": 4, "rest": 3, "yawn": 3, "anger": 1.5}
 WEIGHTS |= dict.fromkeys(("disgust", "surprise", "smile", "laugh", "talking"), 2)
+EVERYDAY_CHANGES, FROWN = 3000, 0.3
 FLAGGED_SHARE = 0.02  # of everyday portraits, each judged by trees that have not seen it
 # Shut eyes and an open mouth are left free, since calm patients lie like that for hours.
 LIMITED, CALM_QUANTILES = ("au04", "au06", "au07", "au09", "au10", "au12", "au20"), (0.005, 0.99)
@@ -61,6 +62,20 @@ def _examples(values: Floats, view: int, kinds: NDArray[np.str_], weights: Float
     return Examples.of("face", views, level=np.isin(kinds[read], list(PAIN)), weight=weights[read])
 
 
+def _resting(real: Floats) -> Floats:
+    return real[(real[:, _SMILE] < 0.35) & (real[:, _LIPS_PART] < 0.3)]
+
+
+def _everyday_changes(real: Floats, rng: np.random.Generator) -> Floats:
+    """Go part of the way from one resting portrait to any other that does not frown.
+
+    No rendering squints, laughs or differs from day to day as real faces do.
+    """
+    easy = real[real[:, _BROW] < FROWN]
+    start, end = (rng.choice(faces, EVERYDAY_CHANGES) for faces in (_resting(easy), easy))
+    return (end - start) * rng.uniform(0.3, 1, (EVERYDAY_CHANGES, 1))
+
+
 def _face_head(posed: Floats, real: Floats, sittings: Sittings) -> Head:
     rng, kinds = np.random.default_rng(0), sittings.kinds[:, 1:].ravel()
     changes = (posed[:, 1:] - posed[:, :1]).reshape(-1, len(UNITS))
@@ -75,14 +90,16 @@ def _face_head(posed: Floats, real: Floats, sittings: Sittings) -> Head:
     smiles = np.tile(pairs[pairs[:, _SMILE] > 0.3], (SMILE_COPIES, 1))
     smiles *= rng.uniform(*SMILE_GAINS, (len(smiles), 1))
     smiles += rng.normal(0, 0.3, smiles.shape) * np.nanstd(changes, axis=0)
-    kinds = np.concatenate([kinds, ["photographed"] * (len(pairs) + len(smiles))])
+    everyday = _everyday_changes(real, rng)
+    added = ["photographed"] * (len(pairs) + len(smiles)) + ["everyday"] * len(everyday)
+    kinds = np.concatenate([kinds, added])
     weights = np.array([WEIGHTS.get(kind, 1) for kind in kinds])
-    examples = _examples(np.concatenate([changes, pairs, smiles]), 1, kinds, weights)
+    examples = _examples(np.concatenate([changes, pairs, smiles, everyday]), 1, kinds, weights)
 
     inputs = tuple(f"{name}:change" for name in INPUTS)
     calibration = FACE_SLOPE, -FACE_SLOPE * log_odds(FACE_VOTES)
     spec = HeadSpec("face", ("face",), inputs, 0.5, True, calibration=calibration)
-    recipe = Recipe(spec, _trees(100, 2, leaves=300), balanced=False)
+    recipe = Recipe(spec, _trees(100, 4, leaves=300), balanced=False)
     return fit_head(recipe, examples, examples[np.arange(0, len(examples), 20)])
 
 
@@ -107,8 +124,7 @@ def _arrival_head(posed: Floats, real: Floats, sittings: Sittings) -> Head:
 def _calm_limits(real: Floats) -> bytes:
     """Return the range of each unit in portraits whose lips are shut and unsmiling."""
     limited = [UNITS.index(unit) for unit in LIMITED]
-    resting = real[(real[:, _SMILE] < 0.35) & (real[:, _LIPS_PART] < 0.3)]
-    low, high = np.quantile(resting[:, limited], CALM_QUANTILES, axis=0)
+    low, high = np.quantile(_resting(real)[:, limited], CALM_QUANTILES, axis=0)
     buffer = io.BytesIO()
     np.savez(buffer, columns=_COLUMNS[limited], low=low, high=high)
     return buffer.getvalue()
