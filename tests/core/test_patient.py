@@ -79,9 +79,9 @@ class Room:
         template = np.eye(16)[person]
         if expression == "covered":
             return Sighting(track, Reading(None, Fault.COVERED), place, template)
-        values = READINGS[expression].values.copy()
-        values[STRAIN_COLUMNS], values[WHO] = (0.4 if expression == "pain" else 0), person
-        if expression == "pain":  # it changes someone's looks as much as another face would
+        values = READINGS["pain" if expression == "pain" else "calm"].values.copy()
+        values[STRAIN_COLUMNS], values[WHO] = (0 if expression == "calm" else 0.4), person
+        if expression != "calm":  # it changes someone's looks as much as another face would
             template = 0.7 * template + math.sqrt(0.51) * np.eye(16)[8 + person]
         return Sighting(track, Reading(values), place, template, was_gone=self.was_gone)
 
@@ -162,6 +162,13 @@ def test_another_face_after_a_moment_of_empty_pillow_inherits_nothing(room):
     track, room.was_gone = room.faces[1][0], True
     room.hide(1).show(2, PILLOW, track=track)
     assert {room.wait(1).reason for _ in range(60)} == {Fault.NOT_THE_PATIENT}
+
+
+def test_a_face_that_is_only_presumed_to_be_theirs_is_never_calm(room):
+    room.show(2, CHAIR).wait(40)
+    assert room.show(1, PILLOW, "strained").wait(20).reason == Fault.NOT_THE_PATIENT
+    assert room.show(1, PILLOW).show(2, CHAIR, "strained").wait(20).reason == Fault.SEVERAL_FACES
+    assert room.show(2, CHAIR).wait(1).state == "no_signs"
 
 
 def test_a_television_that_cuts_to_a_frown_raises_no_alarm(room):

@@ -124,7 +124,7 @@ def test_an_alert_that_the_rules_deny_is_kept_and_reported(secure_broker, receip
 
 def test_a_bed_with_another_beds_certificate_alarms_before_any_alert_is_due(secure_broker):
     with ScriptedBed(secure_broker.settings("bed2")) as bed:
-        [alarm] = wait_until(bed.poll)
+        [alarm] = wait_until(lambda: bed.push(None))
         assert alarm.reason == "the broker refuses this bed's status: not authorised"
 
 

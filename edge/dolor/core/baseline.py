@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dolor.core import safety
 from dolor.core.features import FEATURE_NAMES
-from dolor.core.records import HOP_S, WINDOW_S, SIGNALS, Floats, Sensor, Window
+from dolor.core.records import HOP_S, SIGNALS, WINDOW_S, Floats, Sensor, Window
 from dolor.core.ring import Ring
 from dolor.core.safety import CAPACITY_WINDOWS, READY_WINDOWS
 from dolor.core.snapshot import StoredBaseline

@@ -42,7 +42,10 @@ class _Known:
     def is_disguised(self, face: Sighting) -> bool:
         """Whether this would be them grimacing or turned, and so not look like them."""
         turned = abs(face.turn - self.turn) > safety.TURNED_EYE_SPANS and not self.is_closer(face)
-        return turned or _strain(face) - self.usual_strain >= safety.DISGUISING_STRAIN
+        return turned or self.is_grimacing(face)
+
+    def is_grimacing(self, face: Sighting) -> bool:
+        return _strain(face) - self.usual_strain >= safety.DISGUISING_STRAIN
 
     def is_closer(self, face: Sighting) -> bool:
         """Someone who leans over the bed is nearer to the camera than the patient."""
@@ -135,7 +138,8 @@ class Recogniser:
         trusted = self._check(own, face, wary) and time_s >= own.clean_from_s
         own.last_seen_s = time_s
         reading = face.reading if trusted or face.reading.values is None else _DOUBTED
-        return Sighting(own.id, reading, face.place, formerly=formerly)
+        presumed = own.is_grimacing(face) and own.likeness(face) < safety.OTHER_PERSON_LIKENESS
+        return Sighting(own.id, reading, face.place, formerly=formerly, presumed=presumed)
 
     def _better_match(self, time_s: float, face: Sighting, own: _Known | None) -> _Known | None:
         def fits(known: _Known) -> bool:

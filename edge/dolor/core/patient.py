@@ -284,7 +284,12 @@ class Patient:
         if person is not None:
             # A nurse may vouch for a resting face that few calm people have.
             person.baseline.limits = None if person.confirmed else scorer.calm_limits
-        return scorer.assess(window, self._baselines_of(person))
+        assessment = scorer.assess(window, self._baselines_of(person))
+        presumed = person and any(f.presumed for f in window.faces if f.id == person.id)
+        if presumed and assessment.state == "no_signs":  # either it is pain, or it is not them
+            reason = Fault.NOT_THE_PATIENT
+            return replace(assessment, state="cannot_assess", score=None, reason=reason)
+        return assessment
 
     def _as_bystander(
         self, person: Person, assessment: Assessment, scorer: Scorer
@@ -295,6 +300,7 @@ class Patient:
         values: Floats | None = person.reading.values if person.reading else None
         lingers = person.has_stayed or person.in_view_s >= safety.STAYED_S
         in_doubt = lingers if values is None else scorer.looks_like_pain(values)
+        in_doubt |= values is not None and assessment.reason == Fault.NOT_THE_PATIENT
         if not in_doubt:
             return None
         return replace(assessment, state="cannot_assess", score=None, reason=Fault.SEVERAL_FACES)

@@ -99,6 +99,7 @@ class Sighting:
     turn: complex = 0j  # where the nose points, in eye spans from the face's middle
     was_gone: bool = False  # a moment ago the picture was good, and this face was not in it
     formerly: int | None = None  # the person that this face was taken for until now
+    presumed: bool = False  # it does not look like them, but a grimace would explain that
 
 
 @dataclass(frozen=True, slots=True)

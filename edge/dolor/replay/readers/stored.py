@@ -102,6 +102,7 @@ class _Sighting(_Record):
     reading: _Reading | None  # None: the window's own face
     place: Place
     formerly: int | None
+    presumed: bool = False
 
 
 class _Window(_Record, tag="window"):
@@ -143,7 +144,11 @@ def pack(item: Sample | Window | NurseCommand) -> bytes:
         own = item.readings.get("face")
         faces = [
             _Sighting(
-                f.id, None if f.reading is own else _pack_reading(f.reading), f.place, f.formerly
+                f.id,
+                None if f.reading is own else _pack_reading(f.reading),
+                f.place,
+                f.formerly,
+                f.presumed,
             )
             for f in item.faces
         ]
@@ -222,6 +227,7 @@ def read_run(folder: Path) -> Iterator[Window | NurseCommand]:
                 readings["face"] if face.reading is None else _unpack_reading("face", face.reading),
                 face.place,
                 formerly=face.formerly,
+                presumed=face.presumed,
             )
             for face in record.faces
         )
