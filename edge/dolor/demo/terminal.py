@@ -90,7 +90,7 @@ class Nurse:
 
 def run_demo(view: View, seconds: float | None) -> None:
     """Play `seconds` of the script at full speed or, given None, all of it at a pace to watch."""
-    logging.getLogger("dolor.device.bed").setLevel(logging.WARNING)  # the view says who answered
+    logging.getLogger("dolor.device").setLevel(logging.WARNING)  # the view says who answered
     patient = SimulatedPatient()
     bundle = load_bundle()
     with embedded_broker() as settings, closing(Nurse(settings)) as nurse:

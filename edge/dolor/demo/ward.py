@@ -70,7 +70,7 @@ def run_ward_demo(
     seconds: float | None = None, port: int | None = None, beds: int = 12, open_browser: bool = True
 ) -> None:
     """Serve until interrupted, or for `seconds` of the patients' time. Nothing is kept."""
-    for name in ("dolor.device.bed", "dolor_ward"):  # the page says it all
+    for name in ("dolor.device", "dolor_ward"):  # the page says it all
         logging.getLogger(name).setLevel(logging.WARNING)
     names = {f"bed{number}": f"Bed {number}" for number in range(1, beds + 1)}
     with ExitStack() as stack, suppress(KeyboardInterrupt):

@@ -13,8 +13,8 @@ import pytest
 from dolor.config import CameraSettings
 from dolor.core.faults import Fault
 from dolor.core.records import Frame
+from dolor.core.safety import MIN_BRIGHTNESS
 from dolor.core.settings import VisionSettings
-from dolor.core.vision.records import MIN_BRIGHTNESS
 from dolor.device.feed import Clock
 from dolor.device.hardware import child
 from dolor.device.hardware.camera import Camera, camera_child

@@ -118,8 +118,8 @@ def test_a_discharge_waits_for_a_device_that_is_off(tmp_path, broker, page):
         expect(headline(page)).not_to_have_text("Not monitored")
     expect(tile(page)).to_contain_text("Device offline")
     press(page, "Discharge", "The bed has not heard yet")
-    treat(page, "for the next patient")
     expect(page.locator("#patient")).to_contain_text("has not heard")
+    treat(page, "for the next patient")
     with ThreadedBed(broker.settings(), "absent", state_dir=tmp_path / "card") as agent:
         expect(page.locator("#patient")).not_to_contain_text("has not heard")
         assert not agent.bed.status().occupied

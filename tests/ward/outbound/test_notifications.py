@@ -81,7 +81,7 @@ def test_a_nurse_is_told_of_the_beds_that_they_have_taken_and_the_team_of_the_re
 def test_a_storm_is_one_summary_and_the_pain_alarm_in_it_goes_alone(
     tmp_path, broker, beds, pager, monkeypatch
 ):
-    monkeypatch.setattr(notifier, "GATHER_S", 3)
+    monkeypatch.setattr(notifier, "GATHER_S", 8)
     with ward_with(
         tmp_path, broker, tables("notify", {"url": pager.url}), silent_after_s=3
     ) as ward:

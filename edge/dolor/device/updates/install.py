@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from dolor.config import Config
-from dolor.core.bundle.archive import read_file, unpack
+from dolor.core.bundle.archive import unpack
 from dolor.core.bundle.codec import Manifest, as_input_error, peek_manifest
 from dolor.core.bundle.layers import place_of
 from dolor.core.bundle.signing import digest_of
@@ -12,7 +12,6 @@ from dolor.core.errors import InputError
 from dolor.device.updates.selftest import Measured, run_apart
 from dolor.device.updates.store import ModelStore
 from dolor.protocol.models import Layer, Model, Outcome, Promotion, State
-from dolor_models import DEFAULT_BUNDLE
 
 MAX_LAYERS = 8
 
@@ -101,8 +100,6 @@ def _check_order(layer: Layer, state: State) -> None:
     if any(other.label == layer.label and other.digest != layer.digest for other in held):
         raise ValueError(f"this bed has another bundle called {layer.label}: raise the version")
     versions = [state.highest_version, *(other.version for other in held if not other.personal)]
-    if not state.active.layers:
-        versions.append(peek_manifest(read_file(DEFAULT_BUNDLE)).version)
     newest = max(versions)
     if layer.version < newest and not layer.personal:
         raise ValueError(
