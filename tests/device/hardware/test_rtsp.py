@@ -48,8 +48,8 @@ def test_a_wrong_password_is_named_and_shows_nowhere(server, caplog, monkeypatch
         mounted.poll()
         listed = [(child.cmdline(), child.environ()) for child in psutil.Process().children()]
         wait_until(lambda: mounted.poll() == Fault.CAMERA_SILENT)
-    assert "401" in mounted.camera.causes["face"]
-    assert "rtsp://..." in caplog.text
+        assert "401" in mounted.camera.causes["face"]
+        wait_until(lambda: mounted.poll() and "rtsp://..." in caplog.text)
     assert "hunter2" not in f"{listed} {caplog.text} {mounted.camera.details()}"
 
 
