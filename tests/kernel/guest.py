@@ -146,7 +146,7 @@ def an_upgrade_that_dies_after_its_start_is_undone():
     said = sh(another_version("9.0.1", "\nimport signal\nsignal.alarm(25)\n"), status=1)
     assert "running again" in said and CURRENT.resolve() == before
     wait_until(is_monitoring)
-    wait_until(lambda: status()["software"] == "9.0.0" and "bed1" in signed_in()("/"))
+    wait_until(lambda: status()["software"] == "9.0.0" and "bed1" in signed_in()("/handover"))
 
 
 def a_revoked_bed_is_locked_out_and_nobody_else_is():
@@ -159,7 +159,7 @@ def a_revoked_bed_is_locked_out_and_nobody_else_is():
 
 def the_file_on_the_boot_partition_makes_it_another_bed():
     wait_until(is_monitoring)
-    assert status("bed2")["status"] == "online" and "bed2" in signed_in()("/")
+    assert status("bed2")["status"] == "online" and "bed2" in signed_in()("/handover")
     left = [*Path("/boot/firmware").glob("*.zip"), *Path("/etc/dolor").glob("bed1*")]
     assert left + list(Path("/var/lib/dolor").glob("*bed1*")) == []
 

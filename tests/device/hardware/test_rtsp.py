@@ -39,7 +39,7 @@ def test_a_stall_is_seen_and_the_picture_returns_with_its_full_range(server, tmp
 
 
 def test_a_wrong_password_is_named_and_shows_nowhere(server, caplog, monkeypatch):
-    caplog.set_level(logging.DEBUG)
+    caplog.set_level(logging.DEBUG, "dolor")
     monkeypatch.setenv("OPENCV_VIDEOIO_DEBUG", "1")  # which prints the address
     monkeypatch.setenv("OPENCV_LOG_LEVEL", "DEBUG")
     url = f"rtsp://nurse:hunter2@127.0.0.1:{server.port}/bed1?password=hunter2"
