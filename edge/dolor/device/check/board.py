@@ -59,7 +59,7 @@ def check_clock() -> Iterator[Finding]:
         "clock",
         synced,
         f"{now}, {'synchronised' if synced else 'not synchronised'}",
-        "give timesyncd or chrony a time server; alarms work without one, but their times are off",
+        "give timesyncd or chrony a time server; alarms work without one, but TLS needs the date",
         "warn",
     )
 
