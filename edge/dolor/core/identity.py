@@ -6,7 +6,7 @@ that was followed alone and without a break stays the same person, and looks dec
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,7 +32,6 @@ class _Known:
     unlike_s: int = 0
     usual_strain: float = math.nan
     on_screen: bool = False  # their track has changed faces before, as a television's does
-    met: set[int] = field(default_factory=set)  # seen at the same time, so not the same person
 
     def likeness(self, face: Sighting) -> float:
         if face.template is None:
@@ -90,8 +89,6 @@ class Recogniser:
 
     def keep_only(self, people: Collection[int]) -> None:
         self._known = [known for known in self._known if known.id in people]
-        for known in self._known:
-            known.met.intersection_update(people)
 
     def lose_tracks(self, live: Collection[int] = ()) -> None:
         for known in self._known:
@@ -100,9 +97,6 @@ class Recogniser:
     def name(self, time_s: float, faces: Sequence[Sighting]) -> list[Sighting]:
         self.lose_tracks([face.id for face in faces])
         named = [self._name(time_s, face, len(faces) == 1) for face in faces]
-        in_view = [known for known in self._known if known.track is not None]
-        for known in in_view:
-            known.met.update(other.id for other in in_view if other is not known)
         # A track whose person was claimed by a later one gets a name in the next window.
         return [
             each for each, face in zip(named, faces, strict=True) if self.track(each.id) == face.id
@@ -116,7 +110,6 @@ class Recogniser:
             if own is not None and own.first_seen_s > better.last_seen_s:
                 formerly = own.id  # the newcomer turns out to be someone who was missing
                 self._known.remove(own)
-                better.met |= own.met
             elif own is not None:
                 own.track, better.clean_from_s = None, time_s + WINDOW_S
             own = better

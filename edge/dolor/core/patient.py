@@ -106,8 +106,7 @@ class Patient:
     @property
     def likeliest(self) -> Person | None:
         """Who is taken to be in the bed: a newcomer, if one has come while another is missing."""
-        candidates = self.people.candidates
-        in_view = [person for person in candidates if person.reading is not None]
+        candidates, in_view = self.people.candidates, self.people.in_view
         if self._stranger and in_view:
             return in_view[-1] if candidates[0].reading is None else in_view[0]
         return candidates[0] if candidates else None
@@ -134,8 +133,7 @@ class Patient:
     def assess(self, window: Window, scorer: Scorer) -> tuple[Assessment, list[Assessment]]:
         """Return the bed's assessment, and that of each candidate in view."""
         window = self._meet(window)
-        candidates = self.people.candidates
-        in_view = [person for person in candidates if person.reading is not None]
+        candidates, in_view = self.people.candidates, self.people.in_view
         each = [self._assess(window, person.reading, person, scorer) for person in in_view]
         needed = [
             assessment
@@ -169,8 +167,7 @@ class Patient:
             return assessment.state != "pain_signs" and not held
 
         assert shown.window is not None
-        in_view = [person for person in self.people.candidates if person.reading is not None]
-        for person, assessment in zip(in_view, each, strict=True):
+        for person, assessment in zip(self.people.in_view, each, strict=True):
             values = person.reading.values if person.reading else None
             if values is not None and is_restful(assessment):
                 person.baseline.learn(shown.time_s, values)

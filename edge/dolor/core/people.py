@@ -57,6 +57,10 @@ class People:
         ]
 
     @property
+    def in_view(self) -> list[Person]:
+        return [person for person in self.candidates if person.reading is not None]
+
+    @property
     def missing(self) -> list[Person]:
         return [person for person in self.candidates if person.reading is None]
 
