@@ -8,6 +8,7 @@ import msgspec
 
 from dolor.config import Config, load_config
 from dolor.core.errors import InputError
+from dolor.device.mqtt.outbox import outbox_path
 from dolor.machine import SETTINGS_MODE, edit_toml, put
 from dolor.protocol.enrolment import read_enrolment
 from dolor.protocol.expiry import expiry_of
@@ -64,5 +65,6 @@ def _forget(before: Config, config_path: Path) -> None:
     """A cloned card, or a device from another bed, must keep neither its key nor its patient."""
     bed = before.bed.id
     credentials = [config_path.with_name(f"{bed}.{suffix}") for suffix in ("crt", "key")]
-    for path in (*credentials, *before.device.state_path.glob(f"outbox-{bed}.sqlite*")):
+    outbox = outbox_path(before.device.state_path, bed)
+    for path in (*credentials, *outbox.parent.glob(f"{outbox.name}*")):
         path.unlink(missing_ok=True)

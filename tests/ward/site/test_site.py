@@ -7,8 +7,9 @@ import time
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
-from dolor.config import Config, load_config
+from dolor.config import Config, DeviceSettings, load_config
 from dolor.core.settings import BedSettings
 from dolor.device.check.broker import check_broker
 from dolor.protocol.settings import MqttSettings
@@ -176,6 +177,18 @@ def test_the_check_and_the_ward_warn_until_a_renewed_certificate_is_on_its_bed(s
     assert expiry_warning(config, {"bed1": "soon"}, now) is None
     assert "bed1. It expires on" in expiry_warning(config, {"bed1": now + 20 * DAY_S}, now)
     assert "expired" in expiry_warning(config, {}, now + 800 * DAY_S)
+
+
+def test_the_check_leaves_a_running_bed_its_connection(site, tmp_path):
+    config, state = site.client("enrol", "bed1"), tmp_path / "state"
+    config = replace(config, device=DeviceSettings(str(state)))
+    with site.broker():
+        with ScriptedBed(config.mqtt, state) as bed:
+            session = wait_until(lambda: bed.link.session)
+            last = list(check_broker(config))[-1]
+            assert (last.verdict, bed.link.session) == ("warn", session)
+            assert "stop the service" in last.fix
+        assert "connected" in list(check_broker(config))[-1].found
 
 
 def test_a_cloned_card_becomes_its_own_bed_and_keeps_only_the_wiring(site, tmp_path):

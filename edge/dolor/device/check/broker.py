@@ -9,7 +9,9 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from dolor.config import Config
 from dolor.core.errors import InputError
-from dolor.device.check.findings import Finding, judge
+from dolor.device.check.findings import STOP_FIRST, Finding, judge
+from dolor.device.mqtt.outbox import outbox_path
+from dolor.device.mqtt.storage import is_in_use
 from dolor.protocol import topics
 from dolor.protocol.connect import make_client
 from dolor.protocol.expiry import expiry_of, expiry_words, is_due
@@ -28,6 +30,11 @@ def check_broker(config: Config) -> Iterator[Finding]:
     ):
         if expires := expiry_of(path):
             yield _expiry(whose, expires, f"{renewal}, then here: sudo dolor enrol FILE")
+    if is_in_use(outbox_path(config.device.state_path, config.bed.id)):
+        # A ward's broker allows one connection for each certificate.
+        found = f"{url}: not tried, as that would cut the running service off"
+        yield Finding("broker", "warn", found, STOP_FIRST)
+        return
     try:
         client = make_client(config.mqtt, f"dolor-check-{config.bed.id}", reconnect=False)
         client.reconnect()

@@ -18,6 +18,10 @@ _EVENT = "event/"
 log = logging.getLogger(__name__)
 
 
+def outbox_path(state_dir: Path, bed: str) -> Path:
+    return state_dir / f"outbox-{bed}.sqlite"
+
+
 @dataclass(eq=False, slots=True)
 class Pending:
     alert: AlertMessage

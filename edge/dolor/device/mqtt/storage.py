@@ -6,7 +6,7 @@ import threading
 import time
 import zlib
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from dolor.core.errors import InputError
@@ -19,6 +19,16 @@ RETRY_S = 0.5
 _PASSING = ("disk is full", "disk I/O error", "is locked")
 
 log = logging.getLogger(__name__)
+
+
+def is_in_use(path: Path) -> bool:
+    """Whether a running bed has the file open. It is neither made nor changed."""
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", timeout=0, uri=True)) as database:
+            database.execute("PRAGMA user_version")
+    except sqlite3.Error as error:
+        return "is locked" in str(error)
+    return False
 
 
 class Store:
