@@ -75,6 +75,32 @@ def test_withdrawing_consent_deletes_that_stay_and_no_other(start, tmp_path):
     assert (stored.describe(kept).stay, notes.name) == (first, "notes")
 
 
+@pytest.mark.parametrize("discharged_first", [True, False])
+def test_a_withdrawal_that_a_power_cut_interrupts_is_finished_at_the_next_start(
+    start, tmp_path, monkeypatch, discharged_first
+):
+    with monkeypatch.context() as patch, start() as bed:
+        patch.setattr(archive.Archive, "_delete", lambda *_: None)
+        stay = bed.play(calm=5)[0].stay
+        commands = [SetRecording(by="n", on=False, stay=stay), Discharge(by="n")]
+        for command in reversed(commands) if discharged_first else commands:
+            bed.tell(command)
+        following = bed.play(calm=5)[0].stay
+    assert len(parts(tmp_path)) == 2
+    start().close()
+    assert [stored.describe(part).stay for part in parts(tmp_path)] == [following]
+
+
+def test_what_is_kept_under_a_renewed_consent_outlasts_a_restart(start, tmp_path):
+    with start() as bed:
+        for on in (False, True):
+            bed.play(calm=5)
+            bed.tell(SetRecording(by="n", on=on))
+        bed.play(calm=5)
+    start().close()
+    assert next(stored.read_windows(*parts(tmp_path))).time_s == 11
+
+
 def test_where_consent_is_asked_nothing_is_kept_until_it_is_given(start, tmp_path):
     with start(consent="ask") as bed:
         bed.play(calm=30)

@@ -11,7 +11,7 @@ from dolor.core.records import HOP_S
 from dolor.replay.readers import stored
 from dolor_ward.history import History
 from dolor_ward.marks import marks, subject_of
-from dolor_ward.rows import WITHDRAWN, DeviceStay, Stay
+from dolor_ward.rows import WITHDRAWN, DeviceStay, Stay, withdrawal_key
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +40,8 @@ class Placed:
         """Consent that is given again does not bring back what was kept before."""
         if self.stay.recording is not None and not self.stay.recording:
             return True
+        if withdrawn_at_bed(history, self.description):
+            return True
         since = history.of_stay(self.stay.id).entries(
             self.stay.bed, self.zero + self.first_s + HOP_S
         )
@@ -56,6 +58,11 @@ class Placed:
             if span_s := self.within(mark.start, mark.end):
                 cells = self.subject, name, *span_s, mark.label, mark.source
                 yield dict(zip(LABEL_COLUMNS, cells, strict=True))
+
+
+def withdrawn_at_bed(history: History, about: stored.Description) -> bool:
+    """It holds even for a recording that cannot be placed, as after a restore."""
+    return bool(about.bed and about.stay and history.entry(about.bed, withdrawal_key(about.stay)))
 
 
 def find_recordings(folder: Path) -> list[Path]:

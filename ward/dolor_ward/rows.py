@@ -12,7 +12,13 @@ Statement = tuple[str, tuple[Any, ...]]
 EntryKind = Literal["score", "treatment", "note", "false", "pain", "command"]
 OrderName = Literal["discharge", "admit", "record", "withdraw"]
 WITHDRAWN = "consent to recording withdrawn"  # the note that a withdrawal is found by
+WITHDRAWN_AT_BED = "the bed reports that an earlier patient withdrew consent to recording"
 MAX_TEXT_CHARACTERS = 200  # of anything that a bed says
+
+
+def withdrawal_key(device_stay: str) -> str:
+    """Name the entry for a withdrawal that the ward knows of only from the bed."""
+    return f"withdrawn {device_stay}"
 
 
 class StoredRow(Struct):

@@ -22,6 +22,7 @@ from dolor.core.profiles import ProfileName
 from dolor.protocol.messages import StatusMessage
 from dolor_ward.clocks import Now, Uptime, steady_clock_name
 from dolor_ward.rows import (
+    WITHDRAWN_AT_BED,
     BedOrder,
     BedRow,
     DeviceStay,
@@ -30,6 +31,7 @@ from dolor_ward.rows import (
     OrderName,
     Stay,
     StoredRow,
+    withdrawal_key,
 )
 
 REPLACED = "device replaced: taken to be the same patient, until a discharge"
@@ -60,6 +62,7 @@ class Stays:
         self.by_id = {stay.id: stay for stay in stays}
         self.orders = [order for order in orders if order.stay in self.by_id]
         self._links = {link.device_stay: link.stay for link in links if link.stay in self.by_id}
+        self._withdrawn: tuple[str, ...] = ()  # as the device last listed them
         self._ended_steady = {s.id: _end_of(s, now) for s in self.by_id.values() if s.ended}
         # Until someone is seen or something is entered, it is not stored and has not begun.
         self.current = self.by_id.get(row.stay or "") or Stay(row.bed, new_id(), 0.0)
@@ -131,6 +134,22 @@ class Stays:
         if (recording, status.simulated) != (stay.recording, stay.simulated):
             stay.recording, stay.simulated = recording, status.simulated
             rows.append(stay)
+        return rows + self._follow_withdrawals(status, now)
+
+    def _follow_withdrawals(self, status: StatusMessage, now: Now) -> list[StoredRow]:
+        """A restored history lacks earlier patients' withdrawals, and perhaps their stays too."""
+        rows: list[StoredRow] = []
+        listed = tuple(name for name in status.withdrawn if name != status.stay)
+        for name in set(listed).difference(self._withdrawn):
+            stay = self.by_id.get(self._links.get(name, ""))
+            if stay and stay.ended and (stay.recording is None or stay.recording):
+                stay.recording = False
+                rows.append(stay)
+            elif stay:
+                continue
+            where = self.row.bed, withdrawal_key(name), now.wall, stay.id if stay else name
+            rows.append(Entry(*where, "command", "", WITHDRAWN_AT_BED))
+        self._withdrawn = listed
         return rows
 
     def take_back(self, device_stay: str, now: Now) -> list[StoredRow]:

@@ -83,10 +83,11 @@ class Archive:
         elif isinstance(command, commands.Admit):
             self._part = ()  # the baselines start again, even within a stay
 
-    def delete_stay(self, stay: str) -> None:
+    def delete_stays(self, stays: Sequence[str]) -> None:
+        marks = tuple(map(_mark, stays))
         self._part = None  # the open part may be theirs, even just after a discharge
         self._jobs.put(self._close_part)
-        self._jobs.put(lambda: self._delete(stay))
+        self._jobs.put(lambda: self._delete(marks))
 
     def close(self) -> None:
         self._jobs.put(self._close_part)
@@ -152,9 +153,9 @@ class Archive:
             if is_empty:
                 shutil.rmtree(writer.folder)
 
-    def _delete(self, stay: str) -> None:
+    def _delete(self, marks: tuple[str, ...]) -> None:
         for part in self._parts():
-            if part.name.endswith(_mark(stay)):
+            if part.name.endswith(marks):
                 shutil.rmtree(part)
                 log.info("%s is deleted: consent was withdrawn", part.name)
 

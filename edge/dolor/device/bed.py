@@ -16,7 +16,7 @@ from dolor.core.monitor import Monitor, Output
 from dolor.core.patient import Patient
 from dolor.core.records import Sample, Window
 from dolor.device.mqtt.inbox import Inbox
-from dolor.device.mqtt.outbox import Outbox
+from dolor.device.mqtt.outbox import Outbox, outbox_path
 from dolor.device.mqtt.reports import Reporter
 from dolor.device.shadow import Shadow
 from dolor.device.state import DeviceState
@@ -72,7 +72,7 @@ class Bed:
         self._delivery: Delivery | None = None
         self._keeps_state = state_dir is not None
         self._closed = False
-        path = None if state_dir is None else state_dir / f"outbox-{config.bed.id}.sqlite"
+        path = state_dir and outbox_path(state_dir, config.bed.id)
         self._outbox = Outbox(path, config.mqtt.outbox_limit)
         # A replay that keeps and sends nothing has no stay, so that it always prints the same.
         stay = first_stay() if state_dir or connect else ""
@@ -90,8 +90,7 @@ class Bed:
             from dolor.device import archive
 
             self._archive = archive.Archive(config, self.monitor, simulated)
-            if self._state.consent is False:  # a power cut may have come before the deleting
-                self._archive.delete_stay(self.monitor.stay)
+            self._archive.delete_stays(self._state.withdrawn)  # a power cut may have stopped it
         self._shows_features = features or self._archive is not None
         self.monitor.measures_everything = self._shows_features
         self._commit([])
@@ -234,6 +233,8 @@ class Bed:
             self._outbox.wipe_damaged()
         if self._archive is not None:
             self._archive.note(command)
+            if isinstance(command, SetRecording) and not command.on:  # now that it is stored
+                self._archive.delete_stays(self._state.withdrawn)
         if self.shadow is not None:
             self.shadow.obey(command)
         self.inbox.accept(command)
@@ -246,10 +247,7 @@ class Bed:
         if self._archive is None:
             raise InputError("this bed keeps no features: its settings have no [record] table")
         stay = self.monitor.stay if command.stay is None else command.stay
-        if stay == self.monitor.stay:
-            self._state.consent = command.on
-        if not command.on:
-            self._archive.delete_stay(stay)
+        self._state.set_consent(stay, command.on)
         return []
 
     def _follow_faults(self) -> None:

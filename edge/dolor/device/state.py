@@ -18,6 +18,7 @@ from dolor.device import clock
 from dolor.protocol.messages import LogEntry, NurseCommand
 
 MAX_LOG_ENTRIES = 200
+MAX_WITHDRAWN = 50
 # An SD card wears out. Events are stored at once; these only bound what a power cut forgets.
 STORE_TIMERS_EVERY_S = 30.0
 STORE_SNAPSHOT_EVERY_S = LONG_ABSENCE_S / 2
@@ -30,6 +31,7 @@ class _StayRecord(msgspec.Struct, kw_only=True):
     alarms: AlarmState
     log: list[LogEntry] = []
     consent: bool | None = None
+    withdrawn: list[str] = []
     uptime_id: str = ""
     uptime_s: float = 0.0
 
@@ -51,13 +53,14 @@ class DeviceState:
     ) -> None:
         self.log: list[LogEntry] = []
         self.consent: bool | None = None  # to keep features, if a nurse has said either way
+        self.withdrawn: list[str] = []  # the latest stays that withdrew it
         self._stored_summary: tuple = ()  # so a new stay is written at once
         self._stored_lasting: tuple = ()
         if (content := stored(_RECORD)) is None:
             self.monitor = fresh()
         else:
             record = msgspec.json.decode(content, type=_StayRecord)
-            self.log, self.consent = record.log, record.consent
+            self.log, self.consent, self.withdrawn = record.log, record.consent, record.withdrawn
             if record.uptime_id:
                 snapshot, away_s = _read_snapshot(record, stored(_SNAPSHOT))
             else:
@@ -66,7 +69,15 @@ class DeviceState:
             # Receivers would take new events with the same numbers for repeats.
             unused_sequence = int(clock.wall_time() * 1000)
             self.monitor = Monitor.restore(bundle, settings, snapshot, away_s, unused_sequence)
+            if self.consent is False:  # an earlier dolor stored no list
+                self.set_consent(self.monitor.stay, False)
         self._timers_stored_at_s = self._snapshot_stored_at_s = self.monitor.alarm_state.clock_s
+
+    def set_consent(self, stay: str, is_given: bool) -> None:
+        if stay == self.monitor.stay:
+            self.consent = is_given
+        others = [other for other in self.withdrawn if other != stay]
+        self.withdrawn = others if is_given else [*others, stay][-MAX_WITHDRAWN:]
 
     def note(self, command: NurseCommand, new_stay: bool) -> None:
         """Log a command that was obeyed."""
@@ -107,6 +118,7 @@ class DeviceState:
                 alarms=state,
                 log=self.log,
                 consent=self.consent,
+                withdrawn=self.withdrawn,
                 uptime_id=clock.uptime_id(),
                 uptime_s=clock.uptime_s(),
             )

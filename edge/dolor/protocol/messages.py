@@ -20,6 +20,7 @@ from dolor.core.commands import (
     Resume,
     SetBedRegion,
     SetRecording,
+    StayId,
 )
 from dolor.core.errors import InputError
 from dolor.core.profiles import ProfileName
@@ -150,6 +151,7 @@ class StatusMessage(Stamped, frozen=True, kw_only=True, tag="status"):
     bed_region: Region | None = None  # None with no camera
     picture_aspect: float = 4 / 3  # its width over its height
     recording: bool | None = None  # whether features are kept; None if this bed cannot keep them
+    withdrawn: tuple[StayId, ...] = ()  # the latest stays that withdrew their consent to that
     alarms: tuple[AlertMessage, ...] = ()  # every open alert, as it stands
     pause_left_s: float = 0.0
     care_left_s: float = 0.0

@@ -4,7 +4,7 @@ import pytest
 
 from dolor.replay.readers.stored import read_duration_s
 from dolor_tools.data.importers import load_dataset
-from dolor_ward.rows import Entry
+from dolor_ward.rows import Entry, withdrawal_key
 from tests.support.studies import RecordedWard
 from tests.support.training_data import tools
 from tests.support.updating import run
@@ -62,6 +62,16 @@ def test_withdrawing_consent_deletes_the_copy_too(study):
     assert study.gather()["recordings_withdrawn"] == 1
     assert not list(study.out.rglob("*.bin"))
     assert "bed1" not in (study.out / "labels.csv").read_text()
+
+
+def test_a_withdrawal_that_only_the_bed_remembers_deletes_the_copy_too(study):
+    study.score("bed1", {100: 0})
+    study.gather()
+    for file in study.config.parent.glob("ward.db*"):  # as after a restore from before the stay
+        file.unlink()
+    study.save(Entry("bed1", withdrawal_key("own"), study.zero + 900, "", "command", ""))
+    assert study.gather()["recordings_withdrawn"] == 1
+    assert not list(study.out.rglob("*.bin"))
 
 
 def test_nothing_recorded_after_a_discharge_is_gathered(study):

@@ -1,5 +1,6 @@
 """Consent can be withdrawn after the patient has gone."""
 
+import shutil
 from contextlib import closing
 
 import pytest
@@ -7,6 +8,8 @@ import pytest
 from dolor.config import Config, RecordSettings
 from dolor.core.commands import SetRecording
 from dolor.replay.readers import stored
+from dolor_ward.labels import withdrawn_at_bed
+from dolor_ward.storage.repair import restore
 from tests.support.sandbox import Sandbox
 
 
@@ -53,6 +56,50 @@ def test_withdrawing_for_an_earlier_patient_deletes_theirs_and_no_others(box, is
     assert box.bed.status().recording and "Recording for research: on" in box.page()
     assert not [row for row in box.export("period=stay") if row["note"]]
     assert kept_stays(box) == {other, box.state.stay.id}
+
+
+def back_up(box):
+    box.stop_ward()
+    shutil.copy(box.folder / "ward.db", box.folder / "backup.db")
+    box.start_ward()
+    box.play(calm=1)
+
+
+def put_back(box, file_is_lost):
+    box.stop_ward()
+    if file_is_lost:
+        (box.folder / "ward.db").write_text("no longer a database" * 50)
+    restore(box.folder / "ward.db", box.folder / "backup.db")
+    box.start_ward()
+
+
+def test_after_a_restore_the_bed_tells_the_ward_again_who_withdrew(box):
+    back_up(box)
+    known, unknown, consenting = (discharge(box) for _ in range(3))
+    recordings = {stay: stored.Description(bed="bed1", stay=stay) for stay in (unknown, consenting)}
+    for stay in (known, unknown):
+        box.post("recording", on="false", earlier=stay)
+    put_back(box, file_is_lost=True)
+    box.power_cycle()
+    box.play(calm=1)
+    history = box.station.history
+    assert not history.stay("bed1", known).recording and box.state.stay.recording
+    assert withdrawn_at_bed(history, recordings[unknown])
+    assert not withdrawn_at_bed(history, recordings[consenting])
+
+
+def test_a_restore_keeps_the_hospital_numbers_and_withdrawals_that_can_still_be_read(box):
+    back_up(box)
+    first = discharge(box)
+    box.post("command", command="admit", hospital_number="H-2")
+    box.is_linked = False  # so the bed cannot tell of it
+    box.post("recording", on="false", earlier=first)
+    put_back(box, file_is_lost=False)
+    box.is_linked = True
+    box.play(calm=3)
+    assert box.state.stay.hospital_number == "H-2"
+    assert not box.station.history.stay("bed1", first).recording
+    assert kept_stays(box) == {box.state.stay.id}
 
 
 def test_recording_cannot_be_started_for_someone_who_has_left(box):

@@ -19,7 +19,7 @@ from dolor_tools.data.importers.plain import LABELS_FILE
 from dolor_tools.study.scores import SCORE_COLUMNS, SCORES_FILE, NurseScore, has_rows
 from dolor_ward.exports import csv_chunks
 from dolor_ward.history import History
-from dolor_ward.labels import LABEL_COLUMNS, Placed, find_recordings, place
+from dolor_ward.labels import LABEL_COLUMNS, Placed, find_recordings, place, withdrawn_at_bed
 from dolor_ward.marks import OBSERVED_S, marks
 
 MARKER_FILE = "gathered.json"
@@ -56,6 +56,8 @@ def gather(sources: Sequence[Path], history: History, kept_since: float, out: Pa
         except InputError as error:
             if out not in folder.parents:
                 gathered.left_out.append(str(error))
+            elif withdrawn_at_bed(history, stored.describe(folder)):
+                gathered.withdrawn.add(f"./{folder.relative_to(out).as_posix()}")
             continue
         name = _name(own)
         if own.is_withdrawn(history):

@@ -15,6 +15,7 @@ from pathlib import Path
 from dolor.core.errors import InputError
 from dolor_ward.database import Database, damage_note, is_damage
 from dolor_ward.migrations import APPLICATION_ID
+from dolor_ward.rows import WITHDRAWN, WITHDRAWN_AT_BED
 from dolor_ward.settings import WardSettings
 from dolor_ward.storage.backups import hand_over, list_backups, put_in_place
 
@@ -57,6 +58,25 @@ def restore(path: Path, backup: Path) -> None:
         # Opening it refuses a newer format. Whoever has signed out since must stay so.
         with closing(Database(fresh)) as database, database.writing() as connection:
             connection.execute("DELETE FROM sessions")
+        if path.exists():
+            _carry_stays_over(path, fresh)
+
+
+def _carry_stays_over(replaced: Path, fresh: Path) -> None:
+    """Keep who is in each bed, their hospital numbers and their consent: all of it, or none."""
+    same_ward = "SELECT 1 FROM main.identity JOIN later.identity USING (client_id)"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(fresh)) as connection, connection:
+        run = connection.execute
+        run("ATTACH ? AS later", (str(replaced),))
+        if run(same_ward).fetchone():
+            run("DELETE FROM main.bed_orders")
+            for table in ("beds", "stays", "device_stays", "bed_orders"):
+                run(f"REPLACE INTO main.{table} SELECT * FROM later.{table} ORDER BY rowid")
+            run(
+                "INSERT OR IGNORE INTO main.entries SELECT * FROM later.entries"
+                " WHERE kind = 'command' AND note IN (?, ?)",
+                (WITHDRAWN, WITHDRAWN_AT_BED),
+            )
 
 
 def replaced_files(path: Path) -> list[Path]:

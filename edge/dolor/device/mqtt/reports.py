@@ -132,6 +132,7 @@ class Reporter:
             bed_region=self._monitor.bed_region if window else None,
             picture_aspect=window.aspect if window else 4 / 3,
             recording=recording,
+            withdrawn=tuple(self._state.withdrawn),
             alarms=tuple(self.open_alerts()),
             pause_left_s=state.pause_left_s,
             care_left_s=state.care_left_s,
