@@ -71,10 +71,10 @@ class ReplayInputs:
             lack = f"the baseline has no {' or '.join(needed)}"
             log.warning("%s: %s, so that is learned from this recording's start", self.path, lack)
 
-    def monitor(self) -> Monitor:
+    def monitor(self, stay: str = "") -> Monitor:
         if self.features and not self.baselines:
             return monitor_for(self.features, self.bundle, self.settings)
-        return Monitor(self.bundle, self.settings, Patient(baselines=deepcopy(self.baselines)))
+        return Monitor(self.bundle, self.settings, Patient(stay, deepcopy(self.baselines)))
 
     def samples(self, monitor: Monitor, fill: bool = False) -> Iterator[Sample | Window]:
         """Yield what to push. With `fill`, or baselines, a short clip still gets one window."""
