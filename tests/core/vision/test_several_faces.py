@@ -1,5 +1,7 @@
 """More than one face before the camera. They are drawn, so this is no evidence of accuracy."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -9,6 +11,8 @@ from dolor.core.commands import ChooseFace, SetBedRegion
 from dolor.core.features import FeatureExtractor
 from dolor.core.records import Frame, Tick
 from dolor.core.settings import VisionSettings
+from dolor.core.vision.detect import Finder
+from dolor.core.vision.fitting import Fitter
 from dolor.demo.simulation.patient import SensorNoise, placement, portrait, scene
 from tests.support.scenes import BUNDLE, Run, face, flat
 
@@ -87,3 +91,12 @@ def test_an_empty_pillow_breaks_continuity_and_darkness_does_not(between, was_go
 def test_small_faces_are_called_small():
     small = scene(*((portrait("calm")[0], placement(x_px, scale=0.22)) for x_px in (70, 160, 250)))
     assert Run(lambda _: small, 10).reasons(4, 10) == {"face too small"}
+
+
+@pytest.mark.parametrize(("picture", "count"), [(face(), 1), (scene(), 0)])
+def test_a_new_face_that_the_landmark_network_is_unsure_of_needs_the_detector_too(picture, count):
+    fitter = Fitter(BUNDLE.face_model)
+    finder = Finder(BUNDLE.face_model, VisionSettings(), fitter)
+    (key,) = finder.faces(face(), 0, haar=False)
+    fitter.confirm = lambda *_: replace(key, face_logit=4.0)  # as a map on the wall can score
+    assert len(finder.face_at(picture, key.to_crop)) == count

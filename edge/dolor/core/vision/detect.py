@@ -11,7 +11,7 @@ from dolor.core.records import Floats, Image
 from dolor.core.settings import VisionSettings
 from dolor.core.vision import layout
 from dolor.core.vision.enhance import PointOperation
-from dolor.core.vision.fitting import Fitter, KeyFrame, chained
+from dolor.core.vision.fitting import Fitter, KeyFrame, chained, crop_face
 from dolor.core.vision.networks import DETECTOR_PX, MAX_FACES, FaceDetector
 from dolor.core.vision.records import FaceModel
 from dolor_models import HAAR_CASCADE
@@ -21,6 +21,7 @@ HAAR_PX, SMALL_FACE_ZOOM = 160, 2
 # Starting to follow a face takes more than keeping to one, or clutter would pass for a patient.
 NEW_FACE_LOGIT, NEW_HALF_VISIBILITY = 2.5, 0.8
 SURE_FACE_LOGIT = 6.0
+CLOSE_UP_ZOOM, CLOSE_UP_LOGIT = 0.8, 0.0  # of the landmark network's crop, for the detector
 APART_EYE_SPANS, HEAD_EYE_SPANS = 0.8, 2.5
 # Where the two eyes, the nose tip and the mouth usually lie in a Haar box.
 _HAAR_MARKS = np.array([(0.31, 0.39), (0.69, 0.39), (0.5, 0.59), (0.5, 0.79)])
@@ -83,10 +84,12 @@ class Finder:
         if key is None or not key.shows_face(NEW_FACE_LOGIT, NEW_HALF_VISIBILITY):
             return []
         key = self.righted(picture, key)
+        is_sure = key.face_logit >= SURE_FACE_LOGIT
         # Hair or an ear can pass for a face, so one that touches another's head must be sure.
-        eye_spans = APART_EYE_SPANS if key.face_logit >= SURE_FACE_LOGIT else HEAD_EYE_SPANS
+        eye_spans = APART_EYE_SPANS if is_sure else HEAD_EYE_SPANS
         is_new = is_apart(place_of(key.points)[0], followed, eye_spans)
-        return [key] if is_new and self.in_bed(key.points, picture) else []
+        is_wanted = is_new and self.in_bed(key.points, picture)
+        return [key] if is_wanted and (is_sure or self._shows_close_up(picture, key)) else []
 
     def righted(self, picture: Image, key: KeyFrame) -> KeyFrame:
         """Return the fit, or a plainly better one of the same head another way up.
@@ -108,6 +111,13 @@ class Finder:
         left, top, right, bottom = self._region
         x, y = points[30].tolist()
         return left <= x / picture.shape[1] <= right and top <= y / picture.shape[0] <= bottom
+
+    def _shows_close_up(self, picture: Image, key: KeyFrame) -> bool:
+        """Ask the detector too. A map or a pattern may fool either network, but seldom both."""
+        to_view = chained(key.to_crop, key.centring) * CLOSE_UP_ZOOM
+        to_view[:, 2] += (DETECTOR_PX - CLOSE_UP_ZOOM * layout.CROP_PX) / 2
+        faces = self._detector.faces(crop_face(picture, to_view, DETECTOR_PX), CLOSE_UP_LOGIT)
+        return any(np.abs(marks.mean(0) / DETECTOR_PX - 0.5).max() < 0.2 for marks in faces)
 
     def _candidates(
         self, picture: Image, turn_deg: float, haar: bool, light: Image | None

@@ -54,11 +54,11 @@ def chained(first: Floats, then: Floats) -> Floats:
     return both
 
 
-def crop_face(picture: Image, to_crop: Floats) -> np.ndarray:
+def crop_face(picture: Image, to_crop: Floats, side_px: int = layout.CROP_PX) -> np.ndarray:
     source: np.ndarray = picture
     if math.hypot(to_crop[0, 0], to_crop[1, 0]) < 0.45:  # shrinking that much would alias
         source, to_crop = cv2.pyrDown(picture), to_crop * (2, 2, 1)
-    return cv2.warpAffine(source, to_crop, (layout.CROP_PX,) * 2, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.warpAffine(source, to_crop, (side_px, side_px), borderMode=cv2.BORDER_REPLICATE)
 
 
 class Fitter:

@@ -111,10 +111,10 @@ class FaceDetector:
         boxes, logits = (self._interpreter.get_tensor(index)[0] for index in self._output_indices)
         return boxes, logits[:, 0]
 
-    def faces(self, picture: Image) -> list[Floats]:
+    def faces(self, picture: Image, min_logit: float = MIN_DETECTOR_LOGIT) -> list[Floats]:
         """Return the two eyes, the nose tip and the mouth of each face, surest first."""
         boxes, logits = self.outputs(picture)
-        left = np.flatnonzero(logits > MIN_DETECTOR_LOGIT)
+        left = np.flatnonzero(logits > min_logit)
         faces: list[Floats] = []
         while len(left) and len(faces) < MAX_FACES:
             best = logits[left].argmax()
