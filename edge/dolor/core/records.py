@@ -1,6 +1,7 @@
 """What flows through the pipeline. Times are seconds on one monotonic timeline that starts at 0."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
@@ -27,10 +28,17 @@ HOP_S = 1.0
 
 @dataclass(frozen=True, slots=True)
 class Frame:
-    """A grey picture of any size. The source may reuse `luma` once the frame has been pushed."""
+    """A grey picture of any size. The source may reuse `luma` once the frame has been pushed.
+
+    Most frames are never looked at, so a source may give a function that makes the picture.
+    """
 
     time_s: float
-    luma: Image
+    picture: Image | Callable[[], Image]
+
+    @property
+    def luma(self) -> Image:
+        return self.picture() if callable(self.picture) else self.picture
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
+import numpy as np
 from msgspec.structs import replace
 
 from dolor.core.faults import Fault
@@ -23,9 +24,10 @@ from dolor.core.safety import (
     REFIND_S,
 )
 from dolor.core.settings import Region, VisionSettings
-from dolor.core.vision.detect import Finder, is_apart, place_of
+from dolor.core.vision.detect import Finder, is_apart
 from dolor.core.vision.enhance import working_picture
 from dolor.core.vision.fitting import Fitter, KeyFrame
+from dolor.core.vision.layout import JAW, POINT_COUNT
 from dolor.core.vision.measures import FaceMeasures
 from dolor.core.vision.records import FaceModel, FaceView, Step
 from dolor.core.vision.search import Search
@@ -36,6 +38,7 @@ from dolor.core.vision.track import Tracker
 # still gets three key frames, or two in a face that came later than another.
 KEY_INTERVAL_S, FURTHER_KEY_INTERVAL_S = 0.3, 0.5
 TEMPLATE_EVERY_S, LONE_TEMPLATE_EVERY_S = 1.4, 2.9
+_NOSE_FROM_JAW = np.eye(POINT_COUNT)[30] - np.eye(POINT_COUNT)[JAW].mean(0)
 
 
 @dataclass(eq=False, slots=True)
@@ -87,14 +90,13 @@ class FaceChannel:
         if time_s <= self._frame_at_s or not self._limit.admits(time_s):
             return
         self._frame_at_s, self._started_at_s = time_s, min(self._started_at_s, time_s)
-        picture, self._scale = working_picture(frame.luma, self._settings)
-        self.size_px = picture.shape[0], picture.shape[1]
-        steps = [self._follow(f, picture, time_s) for f in [*self._faces] if f.lost_at_s is None]
-        if len(self._faces) > 1 and any(step != "unchanged" for step in steps):
-            self._part_those_that_meet()
-        in_view = [face.tracker.key for face in self._faces if face.lost_at_s is None]
-        for key in self._search.new_faces(picture, time_s, in_view):
-            self._take(key, picture, time_s)
+        followed = [face for face in self._faces if face.lost_at_s is None]
+        if self._search.is_due(time_s) or any(face.tracker.is_due(time_s) for face in followed):
+            self._look(frame, followed)
+        else:
+            self.steps["unchanged"] += len(followed)
+            for face in followed:
+                face.measures.add(time_s, face.tracker.key, "unchanged", self.size_px)
         for face in [face for face in self._faces if face.lost_at_s is not None]:
             face.measures.miss(time_s, self._search.empty_reason)
             lost_s = time_s - (face.lost_at_s or 0)
@@ -114,6 +116,16 @@ class FaceChannel:
             return sightings[0].reading, sightings
         starting = time_s - self._started_at_s < MAX_UNSEEN_S
         return Reading(None, Fault.WARMING_UP if starting else self._search.empty_reason), ()
+
+    def _look(self, frame: Frame, followed: list[_Followed]) -> None:
+        picture, self._scale = working_picture(frame.luma, self._settings)
+        self.size_px = picture.shape[0], picture.shape[1]
+        steps = [self._follow(face, picture, frame.time_s) for face in followed]
+        if len(self._faces) > 1 and any(step != "unchanged" for step in steps):
+            self._part_those_that_meet()
+        in_view = [face.tracker.key for face in self._faces if face.lost_at_s is None]
+        for key in self._search.new_faces(picture, frame.time_s, in_view):
+            self._take(key, picture, frame.time_s)
 
     def _follow(self, face: _Followed, picture: Image, time_s: float) -> Step:
         interval_s = KEY_INTERVAL_S if face is self._faces[0] else FURTHER_KEY_INTERVAL_S
@@ -153,7 +165,7 @@ class FaceChannel:
             face
             for pair in itertools.combinations(self._faces, 2)
             if any(face.lost_at_s is None for face in pair)
-            and not is_apart(place_of(pair[0].tracker.key.points)[0], [pair[1].tracker.key])
+            and not is_apart(pair[0].tracker.key.place[0], [pair[1].tracker.key])
             for face in pair
         }
         for face in [face for face in self._faces if face in met]:
@@ -177,16 +189,15 @@ class FaceChannel:
 
     def _sighting(self, face: _Followed, time_s: float, skip: Collection[str]) -> Sighting:
         key, width_px = face.tracker.key, self.size_px[1]
-        centre, span_px = place_of(key.points)
+        centre, span_px = key.place
         place = Place(centre.real / width_px, centre.imag / width_px, span_px / width_px)
         # The nose's offset from the face's middle grows with yaw and pitch, whatever the roll.
-        turn = (key.crop_points[30] - key.crop_points[:17].mean(0)) @ (1, 1j)
-        turn /= place_of(key.crop_points)[1]
+        turn = complex(*(_NOSE_FROM_JAW @ key.crop_points)) / (span_px * key.crop_scale)
         reading, was_gone = face.measures.read(time_s, skip), time_s - face.gone_at_s < 3 * WINDOW_S
-        return Sighting(face.track, reading, place, face.template, complex(turn), was_gone)
+        return Sighting(face.track, reading, place, face.template, turn, was_gone)
 
 
 def _is_near(key: KeyFrame, last: KeyFrame) -> bool:
-    (centre, span_px), (was, was_px) = place_of(key.points), place_of(last.points)
+    (centre, span_px), (was, was_px) = key.place, last.place
     same_size = 1 / MAX_SIZE_RATIO < span_px / was_px < MAX_SIZE_RATIO
     return same_size and abs(centre - was) < NEAR_EYE_SPANS * was_px

@@ -35,16 +35,10 @@ def _cascade() -> "cv2.CascadeClassifier":
     return cv2.CascadeClassifier(str(HAAR_CASCADE))
 
 
-def place_of(points: Floats) -> tuple[complex, float]:
-    """Return a face's centre, and the eye span in pixels that it would show from the front."""
-    shape = points @ (1, 1j)
-    return complex(shape.mean()), float(shape.std()) / 0.6
-
-
 def is_apart(
     centre: complex, others: Sequence[KeyFrame], eye_spans: float = APART_EYE_SPANS
 ) -> bool:
-    places = (place_of(key.points) for key in others)
+    places = (key.place for key in others)
     return all(abs(centre - other) > eye_spans * span_px for other, span_px in places)
 
 
@@ -87,7 +81,7 @@ class Finder:
         is_sure = key.face_logit >= SURE_FACE_LOGIT
         # Hair or an ear can pass for a face, so one that touches another's head must be sure.
         eye_spans = APART_EYE_SPANS if is_sure else HEAD_EYE_SPANS
-        is_new = is_apart(place_of(key.points)[0], followed, eye_spans)
+        is_new = is_apart(key.place[0], followed, eye_spans)
         is_wanted = is_new and self.in_bed(key.points, picture)
         return [key] if is_wanted and (is_sure or self._shows_close_up(picture, key)) else []
 

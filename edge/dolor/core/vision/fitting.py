@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -20,7 +21,7 @@ RESIDUAL_TOLERANCE_PX = 3.0
 _MIDDLE = complex(layout.CROP_PX / 2, layout.CROP_PX / 2)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class KeyFrame:
     to_crop: Floats  # from the picture's pixels
     crop: np.ndarray
@@ -32,9 +33,19 @@ class KeyFrame:
     units: Floats
     facing: Floats | None  # None from a version 1 network
 
-    @property
+    @cached_property
     def points(self) -> Floats:
-        return layout.moved(self.crop_points, cv2.invertAffineTransform(self.to_crop))
+        return cv2.transform(self.crop_points[None], cv2.invertAffineTransform(self.to_crop))[0]
+
+    @cached_property
+    def place(self) -> tuple[complex, float]:
+        """The face's centre, and the eye span in pixels that it would show from the front."""
+        centre, spread = cv2.meanStdDev(self.points[None])
+        return complex(*centre.flat), math.hypot(*spread.flat) / 0.6
+
+    @property
+    def crop_scale(self) -> float:
+        return math.hypot(self.to_crop[0, 0], self.to_crop[1, 0])
 
     def shows_face(self, logit: float, visibility: float) -> bool:
         """Clutter can get a good face score, but seldom a part that is plainly in view too."""

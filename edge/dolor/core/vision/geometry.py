@@ -1,5 +1,8 @@
 """Head pose and distances on the face, for many frames at once. Lengths are in eye spans."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from dolor.core.records import Floats
@@ -7,6 +10,7 @@ from dolor.core.vision import layout
 from dolor.core.vision.names import DISTANCES, SPANS
 
 FOCAL_LENGTH_WIDTHS = 0.9  # about 58 degrees across, as the Pi cameras and most webcams see
+POSIT_ROUNDS = 4
 _EYE = {"left": (36, 39), "right": (42, 45)}
 _BROW = {"left": (20, 21), "right": (22, 23)}
 _CORNER = {"left": (48,), "right": (54,)}
@@ -53,52 +57,71 @@ _SPAN_WEIGHTS = np.array(
 
 
 class Geometry:
+    """Points in the picture are complex numbers, x + iy."""
+
     def __init__(self, generic: Floats) -> None:
-        self._generic = generic - generic[layout.RIGID].mean(0)
-        self._rigid = self._generic[layout.RIGID].T
-        self._solver = np.linalg.pinv(self._rigid)
-        self._distance_depths = (self._generic[:, 2] @ _DISTANCE_WEIGHTS) ** 2
+        generic = generic - generic[layout.RIGID].mean(0)
+        self._depths = generic[:, 2]
+        self._distance_depths = (self._depths @ _DISTANCE_WEIGHTS) ** 2
+        # A flat camera's fit is linear in the points, and so is POSIT's correction of each point
+        # by its depth. All the sums over points can therefore be taken once, before its rounds.
+        rigid, ones = generic[layout.RIGID], np.ones(len(layout.RIGID))
+        fit = np.column_stack([np.linalg.pinv(rigid.T), ones / len(ones)])
+        sums = np.zeros((layout.POINT_COUNT, 4, 4), complex)
+        sums[layout.RIGID] = fit[:, :, None] * np.column_stack([ones, rigid])[:, None]
+        self._sums = sums.reshape(layout.POINT_COUNT, -1)
 
     def measure(self, points: Floats, size_px: tuple[int, int]) -> tuple[Floats, Floats, Floats]:
-        """Return the distances, the `SPANS` and the pose (x, y, z, pitch, yaw, roll) of each frame.
-
-        The pose is DeMenthon and Davis's POSIT: a pinhole camera, by correcting a flat one.
-        """
+        """Return each frame's distances, `SPANS` and pose (x, y, z, pitch, yaw, roll)."""
         height, width = size_px
-        rays = (points - (width / 2, height / 2)).transpose(0, 2, 1)
-        rays = rays / (FOCAL_LENGTH_WIDTHS * max(size_px))
-        seen = flat = rays[:, :, layout.RIGID]
-        for _ in range(4):
-            rows = flat @ self._solver
-            rotation, scale = _nearest_rotation(rows)
-            centre = flat.mean(2, keepdims=True)
-            flat = seen * (1 + scale * (rotation[:, 2:] @ self._rigid))
-        shift = np.concatenate([centre, np.ones_like(scale)], 1) / scale
+        places = np.ascontiguousarray(points, np.float64).view(complex)[:, :, 0]
+        rays = (places - complex(width, height) / 2) / (FOCAL_LENGTH_WIDTHS * max(size_px))
+        posed = np.array([_posit(sums) for sums in (rays @ self._sums).reshape(-1, 4, 4).tolist()])
+        pose, camera, to_face = posed[:, :6], posed[:, 6:9, None], posed[:, 9:].reshape(-1, 3, 3)
 
         # Follow each point's ray to that point's own depth on the posed generic face.
-        back = rotation.transpose(0, 2, 1)
-        camera = -back @ shift
-        directions = back[:, :, :2] @ rays + back[:, :, 2:]
-        reach = (self._generic[:, 2] - camera[:, 2:]) / np.maximum(directions[:, 2:], 0.2)
+        rays = rays.view(np.float64).reshape(len(points), -1, 2).transpose(0, 2, 1)
+        directions = to_face[:, :, :2] @ rays + to_face[:, :, 2:]
+        reach = (self._depths - camera[:, 2:]) / np.maximum(directions[:, 2:], 0.2)
         on_face = camera[:, :2] + reach * directions[:, :2]
-        distances = np.sqrt(((on_face @ _DISTANCE_WEIGHTS) ** 2).sum(1) + self._distance_depths)
-        angles = np.arctan2(
-            [rotation[:, 2, 1], -rotation[:, 2, 0], rotation[:, 1, 0]],
-            [rotation[:, 2, 2], np.hypot(rotation[:, 0, 0], rotation[:, 1, 0]), rotation[:, 0, 0]],
-        )
-        pose = np.concatenate([shift[:, :, 0], np.degrees(angles.T)], 1)
+        apart = on_face @ _DISTANCE_WEIGHTS
+        distances = np.sqrt((apart * apart).sum(1) + self._distance_depths)
         return distances, on_face.reshape(len(points), -1) @ _SPAN_WEIGHTS, pose
 
 
-def _nearest_rotation(rows: Floats) -> tuple[Floats, Floats]:
-    """Complete two scaled, roughly perpendicular rows to a rotation; return it and their scale."""
-    lengths = np.sqrt((rows * rows).sum(2, keepdims=True))
-    halves = _SUM_AND_DIFFERENCE @ (rows / lengths)
-    both = _SUM_AND_DIFFERENCE @ (halves / np.sqrt((halves * halves).sum(2, keepdims=True)))
-    ahead, behind = both[:, :, (1, 2, 0)], both[:, :, (2, 0, 1)]
-    third = ahead[:, :1] * behind[:, 1:] - behind[:, :1] * ahead[:, 1:]
-    # An error of pose foreshortens one row, so the longer one gives the scale.
-    return np.concatenate([both, third], 1), lengths.max(1, keepdims=True)
+def _posit(sums: list[list[complex]]) -> list[float]:
+    """Return the pose, then the camera's place and its axes (as columns) in the face's frame.
+
+    DeMenthon and Davis's POSIT (doi:10.1007/BF01450852) finds a pinhole camera by correcting a
+    flat one. For a few frames, plain numbers are several times quicker than arrays.
+    """
+    ahead, scale = (0.0, 0.0, 0.0), 0.0
+    for _ in range(POSIT_ROUNDS):
+        i, j, k = ahead
+        x, y, z, centre = [flat + scale * (i * a + j * b + k * c) for flat, a, b, c in sums]
+        across, down = (x.real, y.real, z.real), (x.imag, y.imag, z.imag)
+        # An error of pose foreshortens one axis, so the longer one gives the scale.
+        scale, ahead = max(math.hypot(*across), math.hypot(*down)), _unit(_cross(across, down))
+    # These two are only roughly at right angles: set them 45 degrees either side of their middle.
+    middle = _unit([a + b for a, b in zip(_unit(across), _unit(down), strict=True)])
+    sides = list(zip(middle, _cross(ahead, middle), strict=True))
+    across = _unit([along - aside for along, aside in sides])
+    down = _unit([along + aside for along, aside in sides])
+    shift = centre.real / scale, centre.imag / scale, 1 / scale
+    pitch = math.atan2(ahead[1], ahead[2])
+    yaw = math.atan2(-ahead[0], math.hypot(across[0], down[0]))
+    roll = math.atan2(down[0], across[0])
+    axes = list(zip(across, down, ahead, strict=True))
+    camera = [-(a * shift[0] + b * shift[1] + c * shift[2]) for a, b, c in axes]
+    return [*shift, *map(math.degrees, (pitch, yaw, roll)), *camera, *axes[0], *axes[1], *axes[2]]
 
 
-_SUM_AND_DIFFERENCE = np.array([[1, 1], [1, -1]]) / np.sqrt(2)
+def _cross(first: Sequence[float], second: Sequence[float]) -> tuple[float, float, float]:
+    (a, b, c), (d, e, f) = first, second
+    return b * f - c * e, c * d - a * f, a * e - b * d
+
+
+def _unit(vector: Sequence[float]) -> tuple[float, float, float]:
+    x, y, z = vector
+    length = math.hypot(x, y, z)
+    return x / length, y / length, z / length

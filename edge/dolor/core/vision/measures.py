@@ -32,14 +32,14 @@ class FaceMeasures:
     def __init__(self, shape: ShapeModel, settings: VisionSettings) -> None:
         self._settings = settings
         self._geometry = Geometry(shape.generic)
-        # Frames wait in `_unmeasured` so that their geometry is one batch a second.
-        self._unmeasured = np.zeros((_CAPACITY_FRAMES, 1 + _POINT_VALUES + _SKIN_VALUES))
+        # Frames wait so that their geometry is one batch a second. Unchanged ones share a row.
+        self._unmeasured: list[Floats] = []
+        self._waiting_frames: list[tuple[float, int]] = []  # each one's time and row
         self._rows = Ring(_CAPACITY_FRAMES, (1 + _SIGNAL_COUNT + len(names.ACTIONS),))
         self._textures = Ring(int(WINDOW_S), (len(names.TEXTURE_NAMES),))  # one for each reading
-        self._newest = np.zeros(self._unmeasured.shape[1])
+        self._newest = np.zeros(_POINT_VALUES + _SKIN_VALUES)
         self._size_px = 1, 1
         self._brightness = self._sharpness = 0.0
-        self._unmeasured_count = 0
         self._started_at_s = math.inf
         self._usable_key: KeyFrame | None = None
         self.reason: str | None = None
@@ -73,18 +73,18 @@ class FaceMeasures:
         """Note where the face is in a picture of this height and width."""
         self._started_at_s, self._size_px = min(self._started_at_s, time_s), size_px
         if step != "unchanged":
-            self._newest[1 : 1 + _POINT_VALUES] = key.points.ravel()
+            self._newest[:_POINT_VALUES] = key.points.ravel()
         if step == "key":
             self.reason = self._measure_skin(key)
         if self.reason is not None:
             self.miss(time_s, self.reason)
             return
-        if self._unmeasured_count == _CAPACITY_FRAMES:
+        if len(self._waiting_frames) == _CAPACITY_FRAMES:
             self._measure_geometry()
         self._usable_key = key
-        self._newest[0] = time_s
-        self._unmeasured[self._unmeasured_count] = self._newest
-        self._unmeasured_count += 1
+        if step != "unchanged" or not self._unmeasured:
+            self._unmeasured.append(self._newest.copy())
+        self._waiting_frames.append((time_s, len(self._unmeasured) - 1))
 
     def read(self, time_s: float, skip: Collection[str] = ()) -> Reading:
         """`skip` names some of `names.OPTIONAL_GROUPS`."""
@@ -122,34 +122,38 @@ class FaceMeasures:
     def _measure_skin(self, key: KeyFrame) -> str | None:
         """Fill in the newest row from a key frame, or return why it cannot be trusted."""
         gradients, self._brightness, self._sharpness = texture.wrinkles(key)
-        self._newest[1 + _POINT_VALUES : -len(key.units)] = gradients
+        self._newest[_POINT_VALUES : -len(key.units)] = gradients
         self._newest[-len(key.units) :] = key.units
-        crop_scale = math.hypot(key.to_crop[0, 0], key.to_crop[1, 0])
         if self._brightness < safety.MIN_BRIGHTNESS:
             return Fault.TOO_DARK
         if fault := sight.fault(key.facing, key.visibility):
             return fault
-        if layout.CROP_PX / layout.CROP_EYE_SPANS / crop_scale < safety.MIN_EYE_SPAN_PX:
+        if layout.CROP_PX / layout.CROP_EYE_SPANS / key.crop_scale < safety.MIN_EYE_SPAN_PX:
             return Fault.TOO_SMALL
         return Fault.BLURRED if self._sharpness < safety.MIN_SHARPNESS else None
 
     def _measure_geometry(self) -> None:
-        frames, self._unmeasured_count = self._unmeasured[: self._unmeasured_count], 0
-        if not len(frames):
+        if not self._unmeasured:
             return
-        points = frames[:, 1 : 1 + _POINT_VALUES].reshape(len(frames), -1, 2)
+        rows = np.array(self._unmeasured)
+        times_s, indices = zip(*self._waiting_frames, strict=True)
+        self._unmeasured, self._waiting_frames = [], []
+        points = rows[:, :_POINT_VALUES].reshape(len(rows), -1, 2)
         distances, spans, pose = self._geometry.measure(points, self._size_px)
         # Roll runs on past 180 degrees, so that a camera mounted upside down sees no jumps.
         was_deg = self._rows.view()[-1, _POSE.stop] if len(self._rows) else pose[0, 5]
-        pose[:, 5] = was_deg + (pose[:, 5] - was_deg + 180) % 360 - 180
-        skin, split = frames[:, 1 + _POINT_VALUES :], len(names.GRADIENTS)
-        parts = frames[:, :1], distances, skin[:, :split], pose, skin[:, split:], spans
-        facing = np.abs(pose[:, 3:5]).max(1) <= safety.MAX_FITTED_TURN_DEG
+        pose[:, 5] = [was_deg + math.remainder(roll - was_deg, 360) for roll in pose[:, 5].tolist()]
+        skin, split = rows[:, _POINT_VALUES:], len(names.GRADIENTS)
+        parts = rows[:, :1], distances, skin[:, :split], pose, skin[:, split:], spans
+        frames = np.concatenate(parts, 1).take(indices, 0)
+        frames[:, 0] = times_s
         # Only a version 1 network leaves the turn to be judged from its points.
-        facing |= self._usable_key is not None and self._usable_key.facing is not None
-        self._rows.extend(np.concatenate(parts, 1)[facing])
-        if not facing.all():
-            self._last_reason, self._last_reason_at_s = Fault.TURNED_AWAY, frames[-1, 0]
+        if self._usable_key is not None and self._usable_key.facing is None:
+            facing = np.abs(pose[:, 3:5]).max(1).take(indices) <= safety.MAX_FITTED_TURN_DEG
+            frames = frames[facing]
+            if not facing.all():
+                self._last_reason, self._last_reason_at_s = Fault.TURNED_AWAY, times_s[-1]
+        self._rows.extend(frames)
 
 
 def _texture(key: KeyFrame, skip: Collection[str]) -> Floats:

@@ -1,5 +1,6 @@
 """When, and which way up, to look for faces that are not being followed."""
 
+import functools
 import itertools
 import math
 from collections import deque
@@ -10,10 +11,11 @@ import numpy as np
 
 from dolor.core.faults import Fault
 from dolor.core.records import Image
-from dolor.core.vision.detect import TURNS_DEG, Finder, place_of
+from dolor.core.vision.detect import TURNS_DEG, Finder
 from dolor.core.vision.fitting import KeyFrame, crop_face
 
 LOOK_INTERVAL_S = 0.4  # four rotations, so a face is found within 2 s of coming into view
+EARLIEST_LOOK_S = 0.3  # if the picture is at hand, which saves making another
 # In a scene that never stops changing, with no face and with one.
 EMPTY_INTERVAL_S, ROUTINE_INTERVAL_S = 1.0, 5.0
 HAAR_INTERVAL_S = 30.0  # it costs twenty landmark passes
@@ -21,7 +23,7 @@ DARK_LEVEL, BLANK_LEVELS = 24, 1.5
 # The scene is a thumbnail. A head coming into it takes several cells well out of their usual range.
 CHANGE_LEVELS, ARRIVAL_LEVELS, ARRIVAL_CELLS = 4, 16, 5
 _SCENE = 16, 12
-_FORGETTING = 0.003  # of a cell's range at each look, so it lasts about two minutes
+_FORGETTING = 0.0025  # of a cell's range at each look, so it lasts about two minutes
 _ROUTINE_TURNS_DEG = tuple(turn for other in TURNS_DEG[1:] for turn in (0, other))
 
 
@@ -30,7 +32,8 @@ class Search:
 
     def __init__(self, finder: Finder) -> None:
         self._finder = finder
-        self._searched_scene = self._darkest = self._brightest = np.full(_SCENE[::-1], -255.0)
+        self._searched_scene = np.full(_SCENE[::-1], -255.0)
+        self._range: np.ndarray | None = None  # each cell's darkest and brightest level of late
         self._last: KeyFrame | None = None
         self._urgent_turns_deg: deque[int] = deque()
         self._routine_turns_deg = itertools.cycle(_ROUTINE_TURNS_DEG)
@@ -43,12 +46,15 @@ class Search:
         """Look at once, starting where and how this face lay."""
         self._last, self._looked_at_s = key, -math.inf
         self._urgent_turns_deg = deque((0, *_ROUTINE_TURNS_DEG))
-        self._darkest = self._brightest = self._searched_scene  # its return must be an arrival
+        self._range = _range_of(self._searched_scene)  # its return must be an arrival
+
+    def is_due(self, time_s: float, interval_s: float = LOOK_INTERVAL_S) -> bool:
+        return time_s - self._looked_at_s >= interval_s - 1e-3
 
     def new_faces(
         self, picture: Image, time_s: float, followed: Sequence[KeyFrame]
     ) -> list[KeyFrame]:
-        if time_s - self._looked_at_s < LOOK_INTERVAL_S - 1e-3:
+        if not self.is_due(time_s, EARLIEST_LOOK_S):
             return []
         self._looked_at_s = time_s
         small = cv2.resize(picture, (80, 60), interpolation=cv2.INTER_NEAREST)
@@ -56,7 +62,7 @@ class Search:
         self.empty_reason = Fault.TOO_DARK if mean < DARK_LEVEL else Fault.NO_FACE
         scene = cv2.resize(small, _SCENE, interpolation=cv2.INTER_AREA).astype(float)
         if spread < BLANK_LEVELS:
-            self._searched_scene = self._darkest = self._brightest = scene
+            self._searched_scene, self._range = scene, _range_of(scene)
             return []
         self._note_changes(scene, _cells_apart_from(followed, picture.shape))
         haar = self._haar_wanted and time_s - self._haar_at_s >= HAAR_INTERVAL_S
@@ -75,18 +81,16 @@ class Search:
         return self._search(picture, followed, turn_deg, haar)
 
     def _note_changes(self, scene: np.ndarray, watched: np.ndarray) -> None:
-        if np.abs(scene - self._searched_scene)[watched].max(initial=0) > CHANGE_LEVELS:
+        change_levels = cv2.norm(scene, self._searched_scene, cv2.NORM_INF, watched.view(np.uint8))
+        if change_levels > CHANGE_LEVELS:
             self._routine_left = len(_ROUTINE_TURNS_DEG)
-        unusual = np.maximum(scene - self._brightest, self._darkest - scene)[watched]
-        if np.count_nonzero(unusual > ARRIVAL_LEVELS) >= ARRIVAL_CELLS:
+        usual = self._range
+        if usual is None or _is_unusual(scene, usual, watched):
             self._urgent_turns_deg += [t for t in TURNS_DEG if t not in self._urgent_turns_deg]
             self._haar_wanted = True
-            if self._darkest.max() < 0:  # the first look
-                self._darkest = scene
-            self._darkest = np.minimum(self._darkest, scene)
-            self._brightest = np.maximum(self._brightest, scene)
-        self._darkest = self._darkest + _FORGETTING * (scene - self._darkest)
-        self._brightest = self._brightest + _FORGETTING * (scene - self._brightest)
+            darkest, brightest = _range_of(scene) if usual is None else usual
+            usual = np.array([np.minimum(darkest, scene), np.maximum(brightest, scene)])
+        self._range = usual + _FORGETTING * (scene - usual)
 
     def _search(
         self, picture: Image, followed: Sequence[KeyFrame], turn_deg: float, haar: bool
@@ -103,10 +107,24 @@ class Search:
         return self._finder.faces(picture, turn_deg, haar, light, followed)
 
 
-def _cells_apart_from(faces: Sequence[KeyFrame], size_px: tuple[int, ...]) -> np.ndarray:
+def _range_of(scene: np.ndarray) -> np.ndarray:
+    return np.array([scene, scene])
+
+
+def _is_unusual(scene: np.ndarray, usual: np.ndarray, watched: np.ndarray) -> bool:
+    beyond = np.maximum(scene - usual[1], usual[0] - scene)
+    return bool(np.count_nonzero(beyond[watched] > ARRIVAL_LEVELS) >= ARRIVAL_CELLS)
+
+
+@functools.lru_cache(4)
+def _cell_centres(height_px: int, width_px: int) -> np.ndarray:
     rows, columns = np.indices(_SCENE[::-1]) + 0.5
-    cells = columns * size_px[1] / _SCENE[0] + 1j * rows * size_px[0] / _SCENE[1]
+    return columns * width_px / _SCENE[0] + 1j * rows * height_px / _SCENE[1]
+
+
+def _cells_apart_from(faces: Sequence[KeyFrame], size_px: tuple[int, ...]) -> np.ndarray:
+    cells = _cell_centres(*size_px)
     apart = np.ones(cells.shape, bool)
-    for centre, span_px in (place_of(key.points) for key in faces):
+    for centre, span_px in (key.place for key in faces):
         apart &= np.abs(cells - centre) > 1.3 * span_px
     return apart

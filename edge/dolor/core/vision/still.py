@@ -2,7 +2,7 @@
 
 from dolor.core.records import Floats, Image
 from dolor.core.settings import VisionSettings
-from dolor.core.vision.detect import TURNS_DEG, Finder, place_of
+from dolor.core.vision.detect import TURNS_DEG, Finder
 from dolor.core.vision.enhance import working_picture
 from dolor.core.vision.fitting import Fitter, KeyFrame, chained
 from dolor.core.vision.records import FaceModel
@@ -25,6 +25,6 @@ class StillReader:
         """Return the largest face in a working picture, at the first rotation that shows any."""
         for turn_deg in TURNS_DEG:
             if faces := self._finder.faces(picture, turn_deg, haar=True):
-                key = max(faces, key=lambda face: place_of(face.points)[1])
+                key = max(faces, key=lambda face: face.place[1])
                 return self._fitter.confirm(picture, chained(key.to_crop, key.centring)) or key
         return None

@@ -43,9 +43,12 @@ class Tracker:
         self._frames_until_tracking, self._look_at_s = 0, time_s
         self._take(key, time_s)
 
+    def is_due(self, time_s: float) -> bool:
+        return time_s >= self._look_at_s or not self._settings.skip_unchanged_frames
+
     def step(self, picture: Image, time_s: float, key_interval_s: float) -> Step:
         """After a key frame, a face that is not moving fast is left alone for this interval."""
-        if self._settings.skip_unchanged_frames and time_s < self._look_at_s:
+        if not self.is_due(time_s):
             return "unchanged"
         self._look_at_s = time_s + LOOK_INTERVAL_S
         to_crop = self.key.to_crop

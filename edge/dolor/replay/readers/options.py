@@ -17,7 +17,7 @@ class ReadOptions:
     frames_per_s: float | None = None  # of pictures and video, in place of their own times
     max_frames_per_s: float = 15.0
     still_s: float = 7.0  # how long a single picture is shown: a whole window and a hop
-    every_frame: bool = False  # frames past that rate come too, perhaps with an older picture
+    every_frame: bool = False  # frames past that rate come too
 
 
 DEFAULT_OPTIONS = ReadOptions()

@@ -9,7 +9,7 @@ import cv2
 
 from dolor.core.errors import InputError
 from dolor.core.pacing import FrameLimit
-from dolor.core.records import Frame
+from dolor.core.records import Frame, Image
 from dolor.replay.readers.kinds import BARE_STREAM_SUFFIXES
 from dolor.replay.readers.options import ReadOptions
 from dolor.replay.readers.track import Timed, Track, end_at, log, require_next_time
@@ -46,28 +46,39 @@ def open_video(path: Path, options: ReadOptions) -> Track:
 
     def read(start_s: float) -> Iterator[Timed]:
         capture = _open_at_first_frame(path)
-        limit = FrameLimit(options.max_frames_per_s)
-        picture: Any = None
-        luma: Any = None
+        picture, limit = _GrabbedPicture(path, capture), FrameLimit(options.max_frames_per_s)
         frames, time_s = 0, 0.0
-        try:
-            for stamp_s in _grab_times(path, capture, period_s):
-                time_s = frames / given_per_s if given_per_s else stamp_s
-                frames += 1
-                is_due = limit.admits(time_s)
-                if is_due and (retrieved := capture.retrieve(picture))[0]:
-                    luma = cv2.cvtColor(picture := retrieved[1], cv2.COLOR_BGR2GRAY, luma)
-                elif is_due or luma is None or not options.every_frame:
-                    continue
-                yield start_s + time_s, Frame(start_s + time_s, luma)
-        finally:
-            capture.release()
+        for stamp_s in _grab_times(path, capture, period_s):
+            time_s = frames / given_per_s if given_per_s else stamp_s
+            frames += 1
+            if limit.admits(time_s) or options.every_frame:
+                picture.is_converted = False
+                yield start_s + time_s, Frame(start_s + time_s, picture)
         # At a variable rate either promise alone may be a poor estimate.
         if duration_s and frames < promised_frames - 2 and time_s + period_s < duration_s - 0.5:
             log.warning("%s: cut short: pictures end at %.1f s of %.1f", path, time_s, duration_s)
         yield end_at(start_s + time_s + period_s)
 
     return Track(path, ("face",), read, duration_s)
+
+
+class _GrabbedPicture:
+    """Converts the frame last decoded to grey, which costs half as much again, only if called."""
+
+    def __init__(self, path: Path, capture: cv2.VideoCapture) -> None:
+        self._path, self._capture = path, capture
+        self._colour: Any = None
+        self._luma: Any = None
+        self.is_converted = False
+
+    def __call__(self) -> Image:
+        if not self.is_converted:
+            is_whole, self._colour = self._capture.retrieve(self._colour)
+            if not is_whole:
+                raise InputError(f"{self._path}: holds a picture that cannot be decoded")
+            self._luma = cv2.cvtColor(self._colour, cv2.COLOR_BGR2GRAY, self._luma)
+            self.is_converted = True
+        return self._luma
 
 
 def _open_at_first_frame(path: Path) -> cv2.VideoCapture:
