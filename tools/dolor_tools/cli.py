@@ -19,6 +19,7 @@ main = LazyGroup(
         "diff": "Show what changed between two bundles.",
         "deploy": "Roll a bundle out to beds.",
         "fleet": "List each bed's model and health.",
+        "prepare": "Fetch and prepare the public data sets.",
         "rebuild": "Rebuild the default bundle and its landmark network.",
         "accuracy": "Measure the default bundle on the public data sets.",
         "bench": "Time dolor beside its peers.",

@@ -1,0 +1,1 @@
+"""Making the public data sets from their sources, for `dolor-tools prepare`."""
