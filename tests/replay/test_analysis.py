@@ -1,6 +1,7 @@
 """`dolor.analyse` and `--baseline`, on the simulated patient."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +19,7 @@ from dolor.demo.simulation.patient import FRAMES_PER_S, SimulatedPatient, scene
 from tests.core.vision.test_several_faces import patient, visitor
 from tests.replay.test_replay import records
 from tests.support.miniatures import body_signals, picture, write_video
+from tests.support.updating import run
 
 
 def write_study(folder):
@@ -154,8 +156,20 @@ def test_importing_dolor_loads_nothing_heavy():
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_the_example_in_the_manual_runs(capsys):
+def test_the_researchers_page_runs_as_it_is_written(study, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "study").mkdir()
+    for name in "face.mp4", "body.csv", "rest.mp4":
+        shutil.copy(study / name, tmp_path)
+    shutil.copy("face.mp4", "study/p01.mp4")
+    shutil.copy("body.csv", "study/P01.csv")
     page = (Path(__file__).parents[2] / "docs" / "recordings.md").read_text("utf-8")
+    for line in re.findall(r"^dolor(?:-tools)? [a-z]+ .*--.*", page, re.MULTILINE):
+        result = run(*line.split())
+        assert result.exit_code == 0, f"{line}: {result.output}"
+    promised = set(re.findall(r"`NAME(\.[\w.]+)`", page))
+    assert {"".join(path.suffixes) for path in Path("tables").iterdir()} == promised
+    assert Path("seen.mp4").stat().st_size
     (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     exec(example, {})
     assert "pain_signs" in capsys.readouterr().out

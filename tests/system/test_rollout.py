@@ -13,7 +13,7 @@ from tests.support.broker import wait_until
 from tests.support.miniatures import make_plain
 from tests.support.updating import ALWAYS, make_bundle, run, stump
 
-MANUAL = Path(__file__).parents[2] / "docs" / "models.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "training.md"
 
 
 @pytest.fixture
@@ -67,17 +67,16 @@ def test_a_rollout_resumes_waits_for_an_absent_bed_and_stops_at_a_bad_canary(age
 
 
 def test_the_runbook_as_the_manual_gives_it(agents, tmp_path, monkeypatch):
-    runbook = MANUAL.read_text().split("## Runbook")[1].split("\n## ")[0]
-    lines = re.findall(r"^dolor.*", runbook, re.MULTILINE)
-    assert {"train", "evaluate", "sign", "deploy", "--hold", "--rollback"} <= set(runbook.split())
+    # `gather` and `study` need a ward with nurses: test_study_loop.py runs them from the same page.
+    lines = re.findall(r"^dolor(?:-tools)? (?!gather|study).*", MANUAL.read_text(), re.MULTILINE)
+    words = {word for line in lines for word in line.split()}
+    assert {"train", "evaluate", "sign", "deploy", "--hold", "--rollback"} <= words
     monkeypatch.chdir(tmp_path)
-    make_plain(tmp_path / "training", rate_hz=128)
-    make_plain(tmp_path / "held-out", people=1, rate_hz=128)
+    make_plain(tmp_path / "patients", rate_hz=128)
+    make_plain(tmp_path / "later-patients", people=1, rate_hz=128)
     outputs, models = {}, []
     for line in lines:
         program, *arguments = shlex.split(line.replace("--watch 600", "--watch 0"), comments=True)
-        if arguments[0] == "model":  # typed at the bed
-            arguments[arguments.index("--config") + 1] = agents.devices["bed2"].config_path
         result = run(program, *arguments)
         assert result.exit_code == 0, f"{line}: {result.output}"
         outputs[arguments[0]] = result.output
@@ -87,9 +86,9 @@ def test_the_runbook_as_the_manual_gives_it(agents, tmp_path, monkeypatch):
             agents.start("bed1", "bed2")
         elif arguments[0] == "deploy":
             models.append({device.state.active.label for device in agents.devices.values()})
-    assert models == [{"ward-2"}, {"ward-2+ward-3"}, {"ward-2"}]
-    assert re.search(r"bed2 +[\d.]+ +ward-2\+ward-3 +\w{16} +ward-2 ", outputs["fleet"])
-    wait_until(lambda: agents.heard.messages("assessment", bed="bed2", model="ward-2+ward-3"))
+    assert models == [{"ward-2"}, {"ward-2+new-3"}, {"ward-2"}]
+    assert re.search(r"bed2 +[\d.]+ +ward-2\+new-3 +\w{16} +ward-2 ", outputs["fleet"])
+    wait_until(lambda: agents.heard.messages("assessment", bed="bed2", model="ward-2+new-3"))
     wait_until(lambda: agents.scoring_with("bed2") == agents.scoring_with("bed1") == "ward-2")
 
 

@@ -114,7 +114,9 @@ def test_monitor_score_gather_train_compare_sign_and_deploy(tmp_path, broker, mo
 
         gathered = tools_json("gather", "later", "--config", "ward.toml", "--out", "later-patients")
         assert (gathered["patients"], gathered["scores"]) == (2, 2 * len(SHIFT))
-        commands = re.findall(r"^dolor-tools (.*)", MANUAL.read_text(), re.MULTILINE)
+        commands = re.findall(
+            r"^dolor-tools ((?:gather|train|evaluate|study) .*)", MANUAL.read_text(), re.MULTILINE
+        )
         outputs = {}
         for arguments in map(shlex.split, commands):
             result = tools(*arguments, *["--jobs", 1] * (arguments[0] != "gather"))

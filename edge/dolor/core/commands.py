@@ -48,11 +48,15 @@ class NurseCommand(
 
 
 class Acknowledge(NurseCommand, frozen=True, kw_only=True, tag="acknowledge"):
+    """Answer an alarm."""
+
     id: Label
     false_alarm: bool = False
 
 
 class Pause(NurseCommand, frozen=True, kw_only=True, tag="pause"):
+    """Pause alarms."""
+
     seconds: Annotated[float, Meta(gt=0, le=MAX_PAUSE_S)] = 120.0
 
 
@@ -61,6 +65,8 @@ class Resume(NurseCommand, frozen=True, tag="resume"):
 
 
 class Care(NurseCommand, frozen=True, kw_only=True, tag="care"):
+    """Start care mode."""
+
     seconds: Annotated[float, Meta(gt=0, le=MAX_CARE_S)] = 600.0
 
 
@@ -96,7 +102,10 @@ class SetBedRegion(NurseCommand, frozen=True, kw_only=True, tag="set_bed_region"
 
 
 class SetRecording(NurseCommand, frozen=True, kw_only=True, tag="set_recording"):
-    """Give or withdraw consent to keep this stay's features. Withdrawing deletes what was kept."""
+    """Give or withdraw consent to keep this stay's features. Withdrawing deletes what was kept.
+
+    A withdrawal may name an earlier `stay`.
+    """
 
     on: bool
 

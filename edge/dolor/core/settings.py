@@ -44,12 +44,13 @@ class BedSettings(Settings, frozen=True):
 
 class VisionSettings(Settings, frozen=True):
     size: Literal["qvga", "vga"] = "qvga"
-    max_frames_per_s: Annotated[float, Meta(ge=5, le=15)] = 15
+    max_frames_per_s: Annotated[float, Meta(ge=5, le=15)] = 15  # 5 to 15
     point_operation: Literal["auto", "identity", "log", "power"] = "auto"
     skip_unchanged_frames: bool = True
     track_between_key_frames: bool = True
-    smoothing: Literal["butterworth", "median"] = "butterworth"  # median: to compare, offline
-    bed_region: Region = (0, 0, 1, 1)
+    smoothing: Literal["butterworth", "median"] = "butterworth"  # median is for Werner's comparison
+    bed_region: Region = (0, 0, 1, 1)  # left, top, right and bottom, as shares of the picture
+    # Up to 16 such regions, blanked before anything sees them
     masked_regions: Annotated[tuple[Region, ...], Meta(max_length=16)] = ()
 
     def __post_init__(self) -> None:

@@ -46,15 +46,15 @@ class Message(msgspec.Struct, frozen=True, kw_only=True, tag_field="type"):
     """What a bed says about itself in everything that it sends."""
 
     bed: Annotated[str, Meta(pattern=BED_ID_PATTERN.replace(r"\Z", r"$(?!\n)"))]
-    time: float = 0.0  # seconds since the run or the recording began
+    time: float = 0.0  # seconds since the run began, at the end of the latest window
     profile: ProfileName = "adult"
     intended: bool = True  # whether the model is meant for this profile
-    validated: bool = False  # whether it was measured on such patients
+    validated: bool = False  # whether a study has measured it on such patients
     study: str = ""  # the study that did so
     silent: bool = False  # in a silent study: no score is shown, and no pain alarm is raised
     model: str = ""
-    simulated: bool = False
-    stay: str = ""  # a random id for this patient's time in the bed
+    simulated: bool = False  # not a real patient
+    stay: str = ""  # a random id for this patient's time in the bed; a first begins 00000000
     version: Annotated[int, Meta(ge=1, le=FORMAT_VERSION)] = FORMAT_VERSION
 
 
@@ -64,31 +64,29 @@ class Stamped(Message, frozen=True, kw_only=True):
     wall_time: float = 0.0  # Unix seconds by the device's clock, which may be wrong
     clock_synced: bool = False
     boot: str = ""  # new at each start, when `time` goes back to 0
-    # Seconds on a clock that nothing can set, and its name, which is new at each power-up.
-    # Two readings with one name give the true time between them.
-    uptime_s: float = 0.0
-    uptime_id: str = ""
+    uptime_s: float = 0.0  # on a clock that nothing can set
+    uptime_id: str = ""  # new at each power-up; uptimes with the same one are comparable
 
 
 class AssessmentMessage(Message, frozen=True, kw_only=True, tag="assessment"):
     """One window's result. It holds no clock reading, so a replay always gives the same ones."""
 
     state: State
-    score: Score | None = None
-    reason: str | None = None
-    can_alert: bool = False
-    threshold: Score | None = None
-    intensity: float | None = None
-    used: tuple[Sensor, ...] = ()
+    score: Score | None = None  # 0 to 1, or null
+    reason: str | None = None  # why it cannot assess
+    can_alert: bool = False  # whether the sensors in use can raise a pain alert
+    threshold: Score | None = None  # the score from which there are signs of pain
+    intensity: float | None = None  # a level of pain, if the model gives one
+    used: tuple[Sensor, ...] = ()  # the sensors in the score
     sensors: dict[Sensor, str] = {}  # "ok", or the fault
-    why: tuple[str, ...] = ()
-    vitals: dict[str, float] = {}
+    why: tuple[str, ...] = ()  # what raised the score, in plain words
+    vitals: dict[str, float] = {}  # heart rate and the like, each with its `_change` from baseline
     baseline: BaselineStatus = "learning"
     face_unsettled: bool = False  # it is not certain which face is the patient's
     in_episode: bool = False
     pause_left_s: float = 0.0
     care_left_s: float = 0.0
-    features: dict[str, float | None] | UnsetType = UNSET
+    features: dict[str, float | None] | UnsetType = UNSET  # with `replay --features` only
 
 
 class AlertMessage(Stamped, frozen=True, kw_only=True, tag="alert"):
@@ -97,12 +95,12 @@ class AlertMessage(Stamped, frozen=True, kw_only=True, tag="alert"):
     `id` and `sequence` name the event. It may come twice or late: the highest sequence is current.
     """
 
-    id: Label
+    id: Label  # a UUID, the same through all of an alert's events
     kind: AlertKind
     event: AlertEvent
     priority: Priority = "low"
-    sequence: Annotated[int, Meta(ge=0, le=2**53)] = 0
-    cause: str = "pain"  # or what failed: sensors, baseline, model, delivery, storage...
+    sequence: Annotated[int, Meta(ge=0, le=2**53)] = 0  # 0 when raised; it jumps at a restart
+    cause: str = "pain"  # `pain`, or what failed
     reason: str = ""  # one line for the nurse
     why: tuple[str, ...] = ()
     used: tuple[Sensor, ...] = ()  # the sensors that it rests on
@@ -139,7 +137,7 @@ class StatusMessage(Stamped, frozen=True, kw_only=True, tag="status"):
     """Retained, and sent every 10 s. An `offline` one says nothing about alarms or the patient."""
 
     status: Literal["online", "offline"]
-    reason: str | None = None  # why it is offline, or cannot assess
+    reason: str | None = None  # `stopped` or `connection lost`, or why it cannot assess
     state: State | None = None
     can_alert: bool = False
     sensors: dict[Sensor, str] = {}
@@ -147,16 +145,16 @@ class StatusMessage(Stamped, frozen=True, kw_only=True, tag="status"):
     occupied: bool = True  # False from a discharge until someone is admitted or seen
     gestational_age_weeks: float | None = None
     software: str = ""  # dolor's version
-    faces: tuple[FacePlace, ...] = ()
-    bed_region: Region | None = None  # None with no camera
+    faces: tuple[FacePlace, ...] = ()  # in shares of the picture
+    bed_region: Region | None = None  # null with no camera
     picture_aspect: float = 4 / 3  # its width over its height
-    recording: bool | None = None  # whether features are kept; None if this bed cannot keep them
-    withdrawn: tuple[StayId, ...] = ()  # the latest stays that withdrew their consent to that
+    recording: bool | None = None  # whether features are kept; null if this bed cannot keep them
+    withdrawn: tuple[StayId, ...] = ()  # the last 50 stays that withdrew their consent to recording
     alarms: tuple[AlertMessage, ...] = ()  # every open alert, as it stands
     pause_left_s: float = 0.0
     care_left_s: float = 0.0
     delivery: DeliveryStatus = DeliveryStatus()
-    log: tuple[LogEntry, ...] = ()  # the latest commands obeyed, oldest first
+    log: tuple[LogEntry, ...] = ()  # the last ten commands obeyed, oldest first
     details: dict[str, Any] = {}
 
 
@@ -165,7 +163,7 @@ class ReplyMessage(Stamped, frozen=True, kw_only=True, tag="reply"):
 
     ok: bool
     reason: str | None = None  # why it was refused
-    command: str | None = None  # None if it could not be read
+    command: str | None = None  # null if it could not be read
     by: str | None = None
     id: str | None = None
     request_id: str | None = None
