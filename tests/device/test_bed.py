@@ -247,6 +247,14 @@ def test_discharge_wipes_the_patient_from_memory_and_disk(tmp_path):
         assert status.stay != raised.stay
 
 
+def test_the_smallest_bed_region_is_taken_wherever_it_lies():
+    bed = ScriptedBed()
+    for percent in range(91):
+        region = (percent / 100, 0, (percent + 10) / 100, 1)
+        bed.tell(commands.SetBedRegion(by="n", region=region))
+        assert bed.monitor.bed_region == region
+
+
 def test_a_fault_is_a_technical_alarm_for_as_long_as_it_lasts():
     bed = ScriptedBed()
     bed.set_fault("model", "the model failed")

@@ -97,7 +97,7 @@ class SetBedRegion(NurseCommand, frozen=True, kw_only=True, tag="set_bed_region"
         if self.region is not None:
             check_region(self.region)
             left, top, right, bottom = self.region
-            if min(right - left, bottom - top) < MIN_REGION_SHARE:
+            if round(min(right - left, bottom - top), 6) < MIN_REGION_SHARE:
                 raise ValueError("that region is too small to hold a face")
 
 

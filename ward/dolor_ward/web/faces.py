@@ -6,14 +6,14 @@ import msgspec
 from msgspec import Meta, Struct
 from starlette.responses import Response
 
-from dolor.core.commands import ChooseFace, SetBedRegion
+from dolor.core.commands import MIN_REGION_SHARE, ChooseFace, SetBedRegion
 from dolor.core.errors import InputError
 from dolor_ward.clocks import now
 from dolor_ward.web import entries
 from dolor_ward.web.actions import ask
 from dolor_ward.web.guard import UserRequest
 
-MIN_REGION_PERCENT = 10
+MIN_REGION_PERCENT = round(100 * MIN_REGION_SHARE)
 Percent = Annotated[int, Meta(ge=0, le=100)]
 
 
@@ -32,9 +32,7 @@ class RegionForm(Struct):
 
 def view(request: UserRequest) -> Response:
     bed = request.bed
-    status = (
-        None if bed.is_silent(now(), request.station.config.ward.silent_after_s) else bed.status
-    )
+    status = None if bed.is_silent(now()) else bed.status
     content = status and {
         "boot": status.boot,
         "faces": status.faces,
