@@ -64,6 +64,22 @@ def test_withdrawing_consent_deletes_the_copy_too(study):
     assert "bed1" not in (study.out / "labels.csv").read_text()
 
 
+def test_a_withdrawal_is_finished_after_an_interrupted_run(study, monkeypatch):
+    def interrupt(*_):
+        raise OSError("interrupted")
+
+    study.gather()
+    study.admit("bed1", recording=False)
+    shutil.rmtree(study.kept / "bed1" / "0")  # as the bed does
+    study.admit("bed2")
+    study.record("bed2", ["calm"] * 100)
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "rmtree", interrupt)
+        assert tools(*study.gathering).exit_code == 2
+    study.gather()
+    assert not list(study.out.glob("bed1/*"))
+
+
 def test_a_withdrawal_that_only_the_bed_remembers_deletes_the_copy_too(study):
     study.score("bed1", {100: 0})
     study.gather()

@@ -4,6 +4,7 @@ import itertools
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -56,17 +57,23 @@ def gather(sources: Sequence[Path], history: History, kept_since: float, out: Pa
         except InputError as error:
             if out not in folder.parents:
                 gathered.left_out.append(str(error))
-            elif withdrawn_at_bed(history, stored.describe(folder)):
-                gathered.withdrawn.add(f"./{folder.relative_to(out).as_posix()}")
+                continue
+            with suppress(InputError):  # a damaged copy does not say whose it is
+                if withdrawn_at_bed(history, stored.describe(folder)):
+                    gathered.withdrawn.add(f"./{folder.relative_to(out).as_posix()}")
             continue
         name = _name(own)
         if own.is_withdrawn(history):
             gathered.withdrawn.add(name)
         elif name not in placed or own.last_s > placed[name].last_s:
             placed[name] = own
+    # Before the tables forget them, so that an interrupted run is finished by the next.
+    for name in gathered.withdrawn:
+        if (out / name).exists():
+            shutil.rmtree(out / name)
     for name, rows in earlier.items():
         is_forgotten = name not in placed or placed[name].zero + placed[name].first_s < kept_since
-        if is_forgotten and name not in gathered.withdrawn and (out / name).is_dir():
+        if is_forgotten and (out / name).is_dir():
             gathered.recordings[name] = rows
     for name, own in sorted(placed.items(), key=lambda item: item[1].zero + item[1].first_s):
         _copy(own, out / name)
@@ -76,9 +83,6 @@ def gather(sources: Sequence[Path], history: History, kept_since: float, out: Pa
         write_atomically(out / table, b"".join(csv_chunks(columns, gathered.table(table))))
     if any(own.description.simulated for own in placed.values()):
         write_atomically(out / "SOURCE.txt", _SIMULATED)  # which reports and model cards quote
-    for name in gathered.withdrawn:
-        if (out / name).exists():
-            shutil.rmtree(out / name)
     return gathered
 
 
