@@ -1,6 +1,9 @@
 """Reading a settings file, and writing any file safely."""
 
+import fcntl
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -52,13 +55,34 @@ def _resolved(value: Any, kind: inspect.Type, folder: Path) -> Any:
 def write_atomically(path: Path, content: bytes) -> None:
     """Write so that a power cut leaves the old content or the new, never part of either."""
     partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+    partial.write_bytes(content)
+    put_in_place(partial, path)
+
+
+def put_in_place(partial: Path, path: Path) -> None:
+    """Rename a finished file, with its content on disk before and its new name after."""
+    sync(partial)
     partial.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
+    sync(path.parent)
+
+
+def sync(path: Path) -> None:
+    with _descriptor(path) as descriptor:
+        os.fsync(descriptor)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Take turns with every other process that locks this folder."""
+    with _descriptor(folder) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def _descriptor(path: Path) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(folder)
+        yield descriptor
     finally:
-        os.close(folder)
+        os.close(descriptor)

@@ -15,9 +15,7 @@ from tests.support.fakes.gpio import GpioChip
 from tests.support.services import simulated_service
 
 
-def test_the_light_flashes_until_a_receipt_comes(tmp_path, broker, monkeypatch):
-    pins = GpioChip()
-    monkeypatch.setattr(fcntl, "ioctl", pins.ioctl)
+def test_the_light_flashes_until_a_receipt_comes(tmp_path, broker, pins):
     ward, device = broker.subscribe(), f'gpio_chip = "{os.devnull}"\nalarm_pin = 22'
     agent, feed = simulated_service(tmp_path, broker, False, device, receipt_timeout_s=0.2)
     push, steps = agent.step, {}
@@ -124,6 +122,7 @@ def test_a_silent_study_calls_nobody(tmp_path, broker, pins):
     bell = CallBell(tmp_path, broker, pins, False, study)
     with bell.agent, closing(bell.health):
         bell.run(85)
+        assert "pain" in [alarm.kind for alarm in bell.agent.bed.monitor.alarm_state.alarms]
         assert pins.levels[RELAY] == [0]
 
 

@@ -1,5 +1,7 @@
 """A bed whose one head reads "pain" off a single feature, so that tests can script its state."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -75,3 +77,14 @@ def assessments_in(outputs: list) -> list[Assessment]:
 
 def alerts_in(messages: list) -> list[AlertMessage]:
     return [message for message in messages if isinstance(message, AlertMessage)]
+
+
+def raise_pain(bed):
+    return next(a for a in alerts_in(bed.play(calm=30, pain=10)) if a.kind == "pain")
+
+
+def python_with_beds(code: str, *arguments: str) -> subprocess.Popen:
+    """Run the code in a process of its own, with this module's names."""
+    command = [sys.executable, "-c", f"from {__name__} import *\n{code}", *arguments]
+    root = Path(__file__).parents[2]
+    return subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE, text=True)

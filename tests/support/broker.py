@@ -17,7 +17,9 @@ from typing import Any
 import pytest
 import trustme
 
+from dolor.protocol import topics
 from dolor.protocol.connect import make_client
+from dolor.protocol.messages import Message
 from dolor.protocol.settings import MqttSettings
 from dolor_ward.site.broker import broker_rules
 
@@ -39,6 +41,26 @@ def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def require(found: str | None, program: str) -> str:
+    """Skip the test if the program was not found, unless under CI."""
+    if found is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+    return found
+
+
+def toml_table(header: str, keys: dict) -> str:
+    return f"{header}\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
+
+
+def topic_of(message: Message) -> str:
+    return topics.topic(message.bed, message.__struct_config__.tag)
 
 
 class Subscriber:
@@ -125,8 +147,7 @@ class Broker:
         return MqttSettings(**{**self.options(user), **more})
 
     def toml(self, user: str = "ward", **more: Any) -> str:
-        keys = {**self.options(user), **more}
-        return "[mqtt]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
+        return toml_table("[mqtt]", self.options(user) | more)
 
     def subscribe(
         self, topic: str = "dolor/#", user: str = "ward", receipts: bool = False
@@ -142,8 +163,7 @@ class Broker:
 
     def _is_listening(self) -> bool:
         assert self._process.poll() is None, (self.folder / "mosquitto.log").read_text()
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return is_listening(self.port)
 
     def stop(self) -> None:
         """Kill it, as a power cut would."""
@@ -176,8 +196,7 @@ class Broker:
 
 
 def _running(folder: Path, secure: bool) -> Iterator[Broker]:
-    if MOSQUITTO is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("mosquitto is not installed")
+    require(MOSQUITTO, "mosquitto")
     with Broker(folder, secure) as running:
         yield running
 

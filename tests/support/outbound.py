@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from dolor.protocol.messages import AlertMessage, AssessmentMessage, StatusMessage, encode
 from dolor.protocol.topics import ALERT, ASSESSMENT, COMMAND, STATUS, topic
 from dolor_ward.settings import load_ward_config
-from tests.support.broker import Broker, wait_until
+from tests.support.broker import Broker, toml_table, wait_until
 from tests.support.wards import RunningWard
 
 _STATE_AFTER = {
@@ -30,10 +30,7 @@ _STATE_AFTER = {
 def tables(name: str, *contents: dict) -> str:
     """Return `[name]` as TOML, or for "notify" a `[[notify]]` for each."""
     header = "[[notify]]" if name == "notify" else f"[{name}]"
-    return "".join(
-        f"{header}\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
-        for keys in contents
-    )
+    return "".join(toml_table(header, keys) for keys in contents)
 
 
 class Beds:

@@ -9,7 +9,7 @@ from dolor.core.commands import Acknowledge, NurseCommand
 from dolor.protocol import messages
 from dolor.protocol.connect import make_client
 from dolor.protocol.settings import MqttSettings
-from tests.support.broker import wait_until
+from tests.support.broker import topic_of, wait_until
 
 CALM = {"state": "no_signs", "score": 0.1, "can_alert": True, "baseline": "confirmed"}
 
@@ -71,8 +71,7 @@ class Puppets:
         self._say(messages.ReplyMessage(bed=bed, ok=True, **echo, **_stamp()))
 
     def _say(self, message: messages.Message) -> None:
-        topic = f"dolor/{message.bed}/{message.__struct_config__.tag}"
-        self._client.publish(topic, messages.encode(message), 1)
+        self._client.publish(topic_of(message), messages.encode(message), 1)
 
 
 def _stamp() -> dict:

@@ -5,9 +5,7 @@ All but ntfy can be told to `refuse`, to `hang`, or to take a message and then `
 
 import asyncio
 import json
-import os
 import shutil
-import socket
 import ssl
 import subprocess
 import threading
@@ -19,11 +17,10 @@ from pathlib import Path
 
 import hl7.mllp
 import httpx
-import pytest
 from aiosmtpd.controller import Controller
 from fhir.resources.R4B.bundle import Bundle
 
-from tests.support.broker import free_port, wait_until
+from tests.support.broker import free_port, is_listening, require, wait_until
 
 
 class LoopbackServer:
@@ -236,8 +233,7 @@ class NtfyServer(LoopbackServer):
         super().__init__()
         self.url = f"ntfy://127.0.0.1:{self.port}/ward?mode=private&image=no"
         self._folder = folder
-        if not shutil.which("ntfy"):
-            (pytest.fail if os.environ.get("CI") else pytest.skip)("ntfy is not installed")
+        require(shutil.which("ntfy"), "ntfy")
 
     def _start(self) -> None:
         config = self._folder / "ntfy.yml"
@@ -246,11 +242,7 @@ class NtfyServer(LoopbackServer):
             "visitor-request-limit-exempt-hosts: 127.0.0.1\nlog-level: error\n"
         )
         self._process = subprocess.Popen(["ntfy", "serve", "--config", config])
-        wait_until(self._is_listening)
-
-    def _is_listening(self) -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        wait_until(lambda: is_listening(self.port))
 
     def _stop(self) -> None:
         self._process.kill()

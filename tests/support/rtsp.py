@@ -3,14 +3,13 @@
 import contextlib
 import json
 import signal
-import socket
 import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import quote
 
 from dolor.core.records import Image
-from tests.support.broker import free_port, wait_until
+from tests.support.broker import free_port, is_listening, wait_until
 from tests.support.fakes.rig import program
 
 PASSWORD = "s3cret+word!"
@@ -72,5 +71,4 @@ class IpCamera(contextlib.ExitStack):
 
     def _is_listening(self) -> bool:
         assert self._processes[0].poll() is None
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return is_listening(self.port)

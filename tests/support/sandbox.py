@@ -13,11 +13,13 @@ from msgspec.structs import replace
 from starlette.testclient import TestClient
 
 from dolor.protocol import messages
+from dolor_ward.clocks import now
 from dolor_ward.settings import WardConfig
-from dolor_ward.station import Station, now
+from dolor_ward.station import Station
 from dolor_ward.web.app import make_app
 from dolor_ward.web.live import Live
 from tests.support.beds import ScriptedBed, alerts_in
+from tests.support.broker import topic_of
 from tests.support.wards import PASSWORD, database_with_users
 
 EPOCH = 1_800_000_000.0
@@ -120,8 +122,7 @@ class Sandbox:
             self.hear(replace(status, delivery=replace(status.delivery, outbox=len(self.outbox))))
 
     def hear(self, message: messages.Message) -> None:
-        topic = f"dolor/bed1/{message.__struct_config__.tag}"
-        self.station.hear(topic, messages.encode(message), False, now())
+        self.station.hear(topic_of(message), messages.encode(message), False, now())
         assert not self.state.is_garbled(now())
 
     def _send(self, made: list) -> None:

@@ -44,25 +44,9 @@ class RecordedWard:
         return writer.folder
 
     def score(self, bed: str, totals: dict[int, int], **entry) -> None:
-        self.save(
-            *(
-                Entry(
-                    bed,
-                    str(at_s),
-                    self.zero + at_s,
-                    "stay",
-                    "score",
-                    "nurse",
-                    "",
-                    None,
-                    "CPOT",
-                    total,
-                    3,
-                    **entry,
-                )
-                for at_s, total in totals.items()
-            )
-        )
+        usual = {"stay": "stay", "kind": "score", "by": "nurse", "scale": "CPOT", "trigger": 3}
+        for at_s, total in totals.items():
+            self.save(Entry(bed, str(at_s), self.zero + at_s, total=total, **usual, **entry))
 
     @property
     def gathering(self) -> tuple:

@@ -22,6 +22,7 @@ from dolor.device.updates.store import ModelStore
 from dolor.protocol.messages import AlertMessage, AssessmentMessage, NurseCommand, encode
 from dolor.protocol.models import State
 from dolor_tools import cli as tools_cli
+from tests.support.broker import toml_table
 
 FEATURES = {
     "emg": "emg.active_share",
@@ -93,8 +94,8 @@ class Device:
         settings = {"trusted_keys": [str(self.key.parent)], "drop_folders": [str(self.drop)]}
         settings |= {"shadow_s": 10, "probation_s": 200, **models}
         self.config_path.write_text(
-            f'[bed]\nid = "{bed}"\n[device]\nstate_dir = "{self.state_dir}"\n{tables}[models]\n'
-            + "".join(f"{name} = {json.dumps(value)}\n" for name, value in settings.items())
+            f'[bed]\nid = "{bed}"\n[device]\nstate_dir = "{self.state_dir}"\n{tables}'
+            + toml_table("[models]", settings)
         )
         self.config: Config = load_config(self.config_path)
         self.store = ModelStore(self.state_dir, self.config.models.trusted_keys)

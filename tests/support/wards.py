@@ -14,10 +14,11 @@ from argon2 import PasswordHasher
 
 from dolor.protocol.settings import MqttSettings
 from dolor_ward.accounts import ROLES
+from dolor_ward.clocks import now
 from dolor_ward.database import Database
 from dolor_ward.server import Server
 from dolor_ward.settings import ServerSettings, WardConfig, WardSettings
-from dolor_ward.station import Station, now
+from dolor_ward.station import Station
 from dolor_ward.tiles import Tile, tile_of
 from dolor_ward.web.app import make_app
 from tests.support.beds import ScriptedBed
@@ -53,7 +54,7 @@ class RunningWard:
     def tile(self, bed: str = "bed1") -> Tile | None:
         with self.station.lock:
             state = self.station.beds.get(bed)
-            return state and tile_of(state, now(), self.config.ward)
+            return state and tile_of(state, now())
 
     def wait_for(self, headline: str, bed: str = "bed1") -> Tile:
         return wait_until(lambda: (tile := self.tile(bed)) and tile.headline == headline and tile)

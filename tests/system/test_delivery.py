@@ -14,29 +14,15 @@ import pytest
 
 from dolor.device.mqtt import delivery, link
 from dolor.protocol import messages, schemas
-from tests.support.beds import ScriptedBed, alerts_in
+from tests.support.beds import ScriptedBed, alerts_in, python_with_beds, raise_pain
 from tests.support.broker import Broker, wait_until
 
 ROOT = Path(__file__).parents[2]
 COMMANDS = "dolor/bed1/command"
 
 
-def raise_pain(bed):
-    return next(a for a in alerts_in(bed.play(calm=30, pain=10)) if a.kind == "pain")
-
-
 def poll_until(bed, condition):
     return wait_until(lambda: (bed.push(None), condition())[1])
-
-
-def python(code, *arguments):
-    command = [
-        sys.executable,
-        "-c",
-        f"import sys; from tests.support.beds import *\n{code}",
-        *arguments,
-    ]
-    return subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
@@ -237,7 +223,7 @@ def test_a_killed_bed_shows_offline_and_sends_its_alert_after_a_restart(broker, 
         "bed = ScriptedBed(MqttSettings(broker=sys.argv[1]), Path(sys.argv[2]))\n"
         "print(bed.play(calm=30, pain=10)[-1].id, flush=True); import time; time.sleep(600)"
     )
-    with python(code, broker.url, str(tmp_path)) as child:
+    with python_with_beds(code, broker.url, str(tmp_path)) as child:
         try:
             alert_id = child.stdout.readline().strip()
             ward.wait_for("status", status="online")
@@ -351,4 +337,4 @@ def test_real_messages_fit_the_published_schemas(broker):
 
 def test_a_bed_with_no_broker_and_no_state_imports_neither_paho_nor_sqlite():
     code = "ScriptedBed().play(calm=30, pain=10); print({'paho', 'sqlite3'} & set(sys.modules))"
-    assert python(code).communicate()[0] == "set()\n"
+    assert python_with_beds(code).communicate()[0] == "set()\n"

@@ -14,9 +14,8 @@ import pytest
 from dolor.demo.simulation.signals import SimulatedSignals
 from dolor.device import clock
 from dolor.device.mqtt.outbox import Outbox
-from tests.device.mqtt.test_outbox import DAMAGE, full_disk
-from tests.support.beds import ScriptedBed
-from tests.system.test_delivery import python, raise_pain
+from tests.support.beds import ScriptedBed, python_with_beds, raise_pain
+from tests.support.disks import DAMAGE, full_disk
 
 RATE_HZ = 256
 NOISE_MV = np.random.default_rng(0).normal(0, 0.004, 20 * RATE_HZ)
@@ -72,7 +71,7 @@ print(json.dumps([grown, health.outbox, health.dropped_alerts, health.dropped_as
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP], ids=["stopped", "frozen"])
 def test_an_hour_without_a_broker_takes_no_memory_and_counts_what_it_drops(broker, tmp_path, blow):
     arguments = broker.url, str(tmp_path), str(broker.pid), str(blow.value)
-    output = python(HOUR_WITHOUT_A_BROKER, *arguments).communicate()[0]
+    output = python_with_beds(HOUR_WITHOUT_A_BROKER, *arguments).communicate()[0]
     grown_bytes, outbox, dropped_alerts, dropped_assessments = json.loads(output)
     assert grown_bytes < 5e6
     assert outbox == 20
@@ -108,7 +107,7 @@ for number in itertools.count():
 def test_a_kill_during_writes_loses_no_committed_alert(tmp_path):
     rng, committed = random.Random(0), set()
     for run in range(5):
-        with python(WRITE_FOR_EVER, str(tmp_path / "outbox"), str(run)) as writer:
+        with python_with_beds(WRITE_FOR_EVER, str(tmp_path / "outbox"), str(run)) as writer:
             committed.add(writer.stdout.readline().strip())
             time.sleep(rng.uniform(0, 0.05))
             writer.kill()

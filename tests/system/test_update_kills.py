@@ -61,4 +61,3 @@ def test_a_kill_at_any_step_leaves_a_whole_model_and_the_update_can_finish(
             break
     assert step >= 5
     assert [label for label, _ in itertools.groupby(came_back_on)] == list({old: 0, new: 0})
-    print(f"{stage}: killed at {step} steps")  # shown by pytest -s

@@ -78,7 +78,7 @@ def test_a_score_is_checked_and_prompts_a_reassessment(ward, agent):
     assert "Reassess at" in nurse.post("/beds/bed1/score", data={"scale": "CPOT", "total": 3}).text
     assert ward.tile().headline == "Scored as in pain"
     assert nurse.post("/beds/bed1/note", data={"kind": "treatment"}).is_success
-    ward.station.beds["bed1"].to_reassess.time -= 1801
+    ward.station.beds["bed1"].chart.to_reassess.time -= 1801
     assert ward.tile().headline == "Reassess now"
     assert nurse.post("/beds/bed1/score", data={"scale": "CPOT", "total": 0}).is_success
     assert ward.tile().flags == ["Baseline unconfirmed"]
@@ -126,7 +126,7 @@ def test_an_unreachable_bed_is_answered_here_only_and_rings_again_on_return(brok
         wait_until(lambda: ward.tile().alarms)
 
 
-def test_exports(ward, agent, tmp_path):
+def test_the_csv_fhir_marks_and_labels_all_tell_what_nurses_entered(ward, agent, tmp_path):
     nurse = ward.client()
     alert_id = ring(ward, agent)
     assert nurse.post("/beds/bed1/mark", data={"alert": alert_id, "verdict": "false"}).is_success

@@ -11,6 +11,7 @@ from dolor_ward.outages import LINK_REMINDER_S, RECONNECT_S, Outage, Outages
 from dolor_ward.settings import WardConfig
 from dolor_ward.station import Station
 from dolor_ward.tiles import tile_of
+from tests.support.broker import topic_of
 from tests.support.puppets import CALM, numbered
 
 
@@ -33,8 +34,7 @@ class ClockedWard:
 
     def hear(self, message=None) -> None:
         message = message or AssessmentMessage(bed="bed1", **CALM)
-        topic = f"dolor/bed1/{message.__struct_config__.tag}"
-        self.station.hear(topic, encode(message), False, self.now)
+        self.station.hear(topic_of(message), encode(message), False, self.now)
 
     def after(self, seconds: float) -> Outage | None:
         self.second += seconds
@@ -87,6 +87,6 @@ def test_two_devices_with_one_name_ring_and_say_so(ward):
     for boot in "ABA":
         ward.hear(StatusMessage(bed="bed1", status="online", boot=boot))
         ward.hear()
-        outage = ward.after(5)
-    tile = tile_of(ward.bed, ward.now, ward.station.config.ward, ward.after(10) or outage)
+        ward.after(5)
+    tile = tile_of(ward.bed, ward.now, ward.after(10))
     assert tile.detail.startswith("Two monitors") and tile.alarms[0].kind == "outage"

@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 from dolor.protocol.messages import AlertMessage, AssessmentMessage, LogEntry, StatusMessage, encode
 from dolor_ward.clocks import Now
 from dolor_ward.database import Database
-from dolor_ward.settings import WardConfig, WardSettings
+from dolor_ward.settings import WardConfig
 from dolor_ward.shift import shift_of
 from dolor_ward.station import Station
 from dolor_ward.tiles import tile_of
+from tests.support.broker import topic_of
+from tests.support.puppets import CALM
 
 START = time.time() // 60 * 60 - 3600
-CALM = {"state": "no_signs", "score": 0.1, "can_alert": True, "baseline": "confirmed"}
 
 
 def at(second: float) -> Now:
@@ -41,15 +42,14 @@ class OfflineStation(Station):
         super().__init__(WardConfig(**config), Database(folder / "ward.db"))
 
     def tell(self, message, second: float = 0, retained: bool = False) -> None:
-        topic = f"dolor/bed1/{message.__struct_config__.tag}"
-        self.hear(topic, encode(message), retained, at(second))
+        self.hear(topic_of(message), encode(message), retained, at(second))
 
     def flush(self) -> None:
         self.recorder.write(bed.span.saved() for bed in self.beds.values() if bed.span)
         self.recorder._write_waiting()
 
     def tile(self, second: float = 0):
-        return tile_of(self.beds["bed1"], at(second), self.config.ward)
+        return tile_of(self.beds["bed1"], at(second))
 
 
 @pytest.fixture
@@ -99,7 +99,7 @@ def test_a_last_will_silences_a_bed_at_once_and_a_retained_status_revives_none(w
 def test_a_listed_bed_that_never_spoke_is_shown_and_others_are_not(tmp_path):
     ward = OfflineStation(tmp_path, beds={"bed2": "Bed 2"})
     ward.tell(assessment())
-    (tile,) = (tile_of(bed, at(0), WardSettings()) for bed in ward.beds.values())
+    (tile,) = (tile_of(bed, at(0)) for bed in ward.beds.values())
     assert (tile.name, tile.headline, tile.age) == ("Bed 2", "Not monitored", "no data yet")
 
 

@@ -64,7 +64,7 @@ class ScriptedState(BedState):
         return self.tile()
 
     def tile(self, outage: Outage | None = None):
-        return tile_of(self, self.now, WardSettings(), outage)
+        return tile_of(self, self.now, outage)
 
 
 @given(

@@ -2,10 +2,18 @@
 
 import base64
 import io
+from typing import Any
 
 from matplotlib.figure import Figure
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#777777"
+
+
+def new_axes(width: float, height: float) -> tuple[Figure, Any]:
+    figure = Figure((width, height), layout="constrained")
+    axes = figure.subplots()
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
 
 
 def embedded(figure: Figure) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from dolor.core.faults import Fault
 from dolor.core.records import Sensor
+from dolor_ward.words import sentence
 
 SENSOR_WORDS = {"face": "camera", "eda": "skin", "ecg": "ECG", "emg": "EMG"}
 _CALL_SUPPORT = "Check the patient, and call support."
@@ -46,10 +47,6 @@ _ADVICE_BY_CAUSE = {
     "recording": "The study's recording has stopped. Tell the study's lead.",
     "storage": "The monitor cannot save its alarms. Call support.",
 }
-
-
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def fault_advice(reason: str, sensors: Mapping[Sensor, str]) -> str:

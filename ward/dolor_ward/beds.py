@@ -58,7 +58,7 @@ class BedState:
         clock: BedClock | None = None,
     ) -> None:
         self.id, self.name = bed, name
-        self._settings = settings or WardSettings()
+        self.settings = settings or WardSettings()
         self.stays = stays or Stays(BedRow(bed), _NEVER)
         self.clock = clock or BedClock(bed)
         self.alarms = AlarmBook(self.stays, self.clock)
@@ -82,7 +82,7 @@ class BedState:
 
     def _begin_patient(self) -> None:
         self._patient = self.stay
-        self.chart = Chart(60 * self._settings.reassess_after_min)
+        self.chart = Chart(60 * self.settings.reassess_after_min)
         self.trend = RecentTrend()
         self.care_changed: float | None = None  # when care mode last began or ended
 
@@ -94,31 +94,8 @@ class BedState:
     def is_behind(self) -> bool:
         return self.stays.is_behind
 
-    @property
-    def last_score(self) -> Entry | None:
-        return self.chart.last_score
-
-    @property
-    def to_reassess(self) -> Entry | None:
-        return self.chart.to_reassess
-
-    @property
-    def to_assess(self) -> Alert | None:
-        return self.chart.to_assess
-
-    def study_prompt(self, now: Now) -> str | None:
-        """In a silent study, say why a score is due. Nothing that the bed sees has a part in it."""
-        seen = self.assessment
-        if not (seen and seen.silent) or (self.status and not self.status.occupied):
-            return None
-        scored = self.last_score.time if self.last_score else -math.inf
-        if self.care_changed and scored < self.care_changed:
-            return f"Score now: {'during' if seen.care_left_s else 'after'} the procedure"
-        if now.wall - scored >= 60 * self._settings.study_score_every_min:
-            return "Score now: the study's regular score"
-        return None
-
-    def is_silent(self, now: Now, after_s: float) -> bool:
+    def is_silent(self, now: Now, after_s: float | None = None) -> bool:
+        after_s = after_s or self.settings.silent_after_s
         unheard = self.heard_steady is None or now.steady - self.heard_steady > after_s
         return unheard or self.assessment is None or self.offline is not None
 

@@ -22,6 +22,10 @@ class Chart:
             return None
         return None if score and score.time > alarm.raised else alarm
 
+    @property
+    def reassess_at(self) -> float | None:
+        return self.to_reassess.time + self._reassess_after_s if self.to_reassess else None
+
     def add(self, *entries: Entry) -> None:
         """Take new entries, or ones that have been struck out."""
         self.entries |= {entry.key: entry for entry in entries}

@@ -13,9 +13,9 @@ from dolor.core.errors import InputError
 from dolor.files import write_atomically
 from dolor_ward.accounts import ROLES, Accounts, Role
 from dolor_ward.database import Database
-from dolor_ward.settings import WardConfig, load_ward_config
+from dolor_ward.settings import WardConfig
 from dolor_ward.site.commands import COMMANDS, ask_password
-from dolor_ward.storage.commands import backup, restore
+from dolor_ward.storage.commands import backup, named_config, restore
 from dolor_ward.storage.repair import repair_if_damaged
 
 if TYPE_CHECKING:
@@ -24,9 +24,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def _opened(context: click.Context) -> Iterator[tuple[WardConfig, Database]]:
-    if context.obj is None:
-        raise click.UsageError("name the ward's settings first: dolor ward --config FILE ...")
-    config = load_ward_config(context.obj)
+    config = named_config(context)
     with closing(Database(Path(config.ward.database))) as database:
         try:
             yield config, database
@@ -52,9 +50,8 @@ def command(context: click.Context, path: Path | None) -> None:
     from dolor_ward.station import Station
     from dolor_ward.web.app import make_app
 
-    if path:
-        settings = load_ward_config(path).ward
-        repair_if_damaged(Path(settings.database), settings)
+    settings = named_config(context).ward
+    repair_if_damaged(Path(settings.database), settings)
     with _opened(context) as (config, database):
         server = Server(make_app(Station(config, database)), config.server)
         if not Accounts(database).users():

@@ -10,9 +10,9 @@ import msgspec
 
 from dolor_ward.exports import ROWS_PER_CHUNK, instant
 from dolor_ward.history import History
-from dolor_ward.outbound.text import one_line
 from dolor_ward.rows import Alert, Entry, Event, Stay, TrendSpan
 from dolor_ward.trend import is_assessed
+from dolor_ward.words import one_line
 
 # A URN, as the project owns no domain. LOINC's pain codes are for what a patient reports.
 _NAMESPACE = uuid.UUID("6f1d0c52-7b1e-4f43-9a57-d01012a7e5c3")

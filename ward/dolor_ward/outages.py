@@ -60,7 +60,7 @@ class Outages:
 
     def of(self, bed: BedState, now: Now) -> Outage | None:
         """Return None for a bed that is heard, or whose silence is the link's doing."""
-        if not bed.is_silent(now, self._station.config.ward.silent_after_s):
+        if not bed.is_silent(now):
             return None
         heard, by = self._answers.get(bed.id, (None, None))
         if by and heard == bed.heard_steady:

@@ -21,8 +21,8 @@ from dolor_ward.beds import MAX_JITTER_S, BedState
 from dolor_ward.clocks import Now, now
 from dolor_ward.database import Database
 from dolor_ward.history import History
+from dolor_ward.loading import load_bed, load_chart
 from dolor_ward.recorder import Recorder
-from dolor_ward.restore import restore_chart, restored_bed
 from dolor_ward.rows import (
     MAX_TEXT_CHARACTERS,
     Alert,
@@ -66,7 +66,7 @@ class Station:
         rows = {row.bed: row for row in self.history.beds()}
         self._removed = {bed for bed, row in rows.items() if row.removed}
         for bed in config.beds or rows.keys() - self._removed:
-            self.beds[bed] = restored_bed(
+            self.beds[bed] = load_bed(
                 rows.get(bed, BedRow(bed)), self.history, config, moment or now()
             )
         client_id = database.read("SELECT client_id FROM identity")[0][0]
@@ -154,7 +154,7 @@ class Station:
             self._removed.remove(bed_id)
             with suppress(sqlite3.Error):
                 for row in self.history.of_bed(BedRow, bed_id):
-                    bed = restored_bed(row, self.history, self.config, moment)
+                    bed = load_bed(row, self.history, self.config, moment)
         self.beds[bed_id], bed.stays.row.removed = bed, False
         self.recorder.write([bed.stays.row.saved()])
         return bed
@@ -172,7 +172,7 @@ class Station:
             self.store(bed, bed.take_status(message, moment, retained))
             if bed.stay is not stay and bed.is_contested(moment):  # taken back
                 with suppress(sqlite3.Error):
-                    restore_chart(bed, self.history)
+                    load_chart(bed, self.history)
             if not retained:
                 self.send_order(bed, moment)
         elif isinstance(message, ReplyMessage):

@@ -6,14 +6,13 @@ from dolor.core.profiles import PROFILES
 from dolor.core.records import is_watching
 from dolor.protocol.messages import AssessmentMessage
 from dolor_ward import verdicts
-from dolor_ward.advice import SENSOR_WORDS, alarm_advice, sentence
+from dolor_ward.advice import SENSOR_WORDS, alarm_advice
 from dolor_ward.beds import BedState
 from dolor_ward.clocks import Now
 from dolor_ward.outages import Outage
 from dolor_ward.rows import Alert
-from dolor_ward.settings import WardSettings
 from dolor_ward.verdicts import Verdict
-from dolor_ward.words import clock, countdown, duration
+from dolor_ward.words import clock, countdown, duration, sentence
 
 # The order of the board. Whatever waits for an answer is in one of the first four.
 PLACES = (
@@ -53,16 +52,16 @@ class Tile(Struct):
     sounds: Sounds = {}
 
 
-def tile_of(bed: BedState, now: Now, settings: WardSettings, outage: Outage | None = None) -> Tile:
-    seen = None if bed.is_silent(now, settings.silent_after_s) else bed.assessment
+def tile_of(bed: BedState, now: Now, outage: Outage | None = None) -> Tile:
+    seen = None if bed.is_silent(now) else bed.assessment
     waiting = sorted((a for a in bed.alerts.values() if a.waiting), key=lambda a: a.waiting_since)
     monitor = (
         verdicts.monitor_verdict(bed, seen) if seen else verdicts.unheard_verdict(bed, outage, now)
     )
-    task = verdicts.task_verdict(bed, seen, now, settings) if seen else None
+    task = verdicts.task_verdict(bed, seen, now) if seen else None
     verdict = verdicts.alarm_verdict(waiting, seen) or task or monitor
     doubts = _doubts(bed, seen, now)
-    flags = [*_hidden(verdict, monitor, seen), *_timers(bed, seen, verdict, settings), *doubts]
+    flags = [*_hidden(verdict, monitor, seen), *_timers(bed, seen, verdict), *doubts]
     rows = _alarm_rows(waiting, verdict, now)
     if outage and outage.rings:
         rows.append(AlarmRow("outage", "Not monitored" if rows else "Not answered", [bed.id]))
@@ -126,9 +125,7 @@ def _hidden(verdict: Verdict, monitor: Verdict, seen: AssessmentMessage | None) 
     return []
 
 
-def _timers(
-    bed: BedState, seen: AssessmentMessage | None, verdict: Verdict, settings: WardSettings
-) -> list[str]:
+def _timers(bed: BedState, seen: AssessmentMessage | None, verdict: Verdict) -> list[str]:
     flags = []
     if seen and seen.care_left_s and not verdict.headline.startswith("Care mode"):
         flags.append(f"Care mode, {countdown(seen.care_left_s)} left")
@@ -136,8 +133,8 @@ def _timers(
         flags.append(f"Paused, {countdown(seen.pause_left_s)} left")
     if verdict.tone in ("technical", "silent", "off") and verdicts.open_episode(bed):
         flags.append("Recent signs of pain")
-    if bed.to_reassess and (due := verdicts.reassessment_time(bed, settings)):
-        flags.append(f"{bed.to_reassess.title}; reassess at {clock(due)}")
+    if bed.chart.to_reassess and (due := bed.chart.reassess_at):
+        flags.append(f"{bed.chart.to_reassess.title}; reassess at {clock(due)}")
     return flags
 
 

@@ -3,19 +3,19 @@
 Each hides the next, and tiles.py puts what is hidden into flags. Calm is the last resort.
 """
 
+import math
 from typing import NamedTuple
 
 from dolor.core.faults import Fault
 from dolor.core.profiles import PROFILES
 from dolor.core.records import is_calm, is_watching
 from dolor.protocol.messages import AssessmentMessage
-from dolor_ward.advice import ADVICE, alarm_advice, fault_advice, sentence
+from dolor_ward.advice import ADVICE, alarm_advice, fault_advice
 from dolor_ward.beds import BedState
 from dolor_ward.clocks import Now
 from dolor_ward.outages import Outage, is_empty
 from dolor_ward.rows import Alert
-from dolor_ward.settings import WardSettings
-from dolor_ward.words import countdown, when
+from dolor_ward.words import countdown, sentence, when
 
 
 class Verdict(NamedTuple):
@@ -47,33 +47,37 @@ def open_episode(bed: BedState) -> Alert | None:
     return next((a for a in bed.open_alerts() if a.kind == "pain" and a.active), None)
 
 
-def reassessment_time(bed: BedState, settings: WardSettings) -> float | None:
-    return bed.to_reassess.time + 60 * settings.reassess_after_min if bed.to_reassess else None
-
-
-def task_verdict(
-    bed: BedState, seen: AssessmentMessage, now: Now, settings: WardSettings
-) -> Verdict | None:
+def task_verdict(bed: BedState, seen: AssessmentMessage, now: Now) -> Verdict | None:
     """What a nurse has yet to do. It holds whether or not the face can be seen."""
     assess = f"Assess with {PROFILES[seen.profile].scale}."
-    episode, alarm = open_episode(bed), bed.to_assess
+    episode, alarm = open_episode(bed), bed.chart.to_assess
     if (episode or seen.in_episode) and not seen.silent:
         headline = "Signs of pain" if seen.state == "pain_signs" else "Recent signs of pain"
         if not (episode and episode.answered):
             return Verdict("watch", "signs", headline, assess)
         return Verdict("watch", "signs", headline, f"{_answer(episode)} {assess if alarm else ''}")
-    if alarm and now.wall - (alarm.answered or 0) < 60 * settings.reassess_after_min:
+    if alarm and now.wall - (alarm.answered or 0) < 60 * bed.settings.reassess_after_min:
         detail = f"Alarm at {when(alarm.raised)}. {_answer(alarm)} {assess}"
         return Verdict("watch", "signs", "Assess now", detail)
-    entry, due = bed.to_reassess, reassessment_time(bed, settings)
+    entry, due = bed.chart.to_reassess, bed.chart.reassess_at
     if entry and due and now.wall >= due:
         return Verdict("watch", "timer", "Reassess now", f"{entry.title} at {when(entry.time)}.")
-    if prompt := bed.study_prompt(now):
-        headline, _, why = prompt.partition(": ")
-        return Verdict("watch", "timer", headline, f"{sentence(why)}. {assess}")
+    if seen.silent and (why := _why_the_study_asks(bed, seen, now)):
+        return Verdict("watch", "timer", "Score now", f"{why}. {assess}")
     if entry and entry.reaches_trigger:
         return Verdict("watch", "signs", "Scored as in pain")
     return None
+
+
+def _why_the_study_asks(bed: BedState, seen: AssessmentMessage, now: Now) -> str | None:
+    """Say why a score is due, if one is. Nothing that the model sees has a part in it."""
+    if bed.status and not bed.status.occupied:
+        return None
+    scored = bed.chart.last_score.time if bed.chart.last_score else -math.inf
+    if bed.care_changed and scored < bed.care_changed:
+        return f"{'During' if seen.care_left_s else 'After'} the procedure"
+    is_due = now.wall - scored >= 60 * bed.settings.study_score_every_min
+    return "The study's regular score" if is_due else None
 
 
 def _answer(alarm: Alert) -> str:

@@ -1,6 +1,23 @@
-"""Times as a nurse reads them, in the server's time zone."""
+"""Text and times as a nurse reads them. Times are in the server's time zone."""
 
+import re
 import time
+
+_BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+
+
+def one_line(text: str) -> str:
+    """A line break in a name or a note could pass for a header, a segment or another bed."""
+    return _BREAKS.sub(" ", text).strip()
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def natural_order(name: str) -> str:
+    """Return a sort key that puts Bed 2 before Bed 10, as static/board.js does."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(64), name.casefold())
 
 
 def duration(seconds: float) -> str:

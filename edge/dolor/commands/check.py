@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 import msgspec
 
+from dolor.commands.options import CONFIG_OPTION
 from dolor.config import Config, load_config
 from dolor.core.errors import InputError
 from dolor.core.monitor import Monitor
@@ -19,7 +20,6 @@ from dolor.device.check.findings import Finding, judge
 from dolor.device.check.mounting import Observation
 from dolor.device.check.outputs import check_outputs
 from dolor.device.feed import open_feed, require_sensor
-from dolor.device.process import CONFIG_OPTION
 from dolor.device.updates.store import ModelStore
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
@@ -64,7 +64,7 @@ def _findings(config: Config, path: Path, seconds: int, preview: bool) -> Iterat
     yield from check_outputs(config)
     try:
         store = ModelStore(config.device.state_path, config.models.trusted_keys)
-        _, bundle, fault = store.first_sound(store.read())
+        _, bundle, fault = store.first_working(store.read())
     except InputError as error:
         yield Finding("bundle", "fail", str(error), "let this user read it, or install dolor again")
         return

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import click
 
+from dolor.commands.options import PATH
 from dolor.device.enrol import take_enrolment
 from dolor.machine import SYSTEM_FOLDER, refusing_os_errors, systemctl
 from dolor.protocol.enrolment import SETTINGS, SUFFIX
-
-PATH = click.Path(path_type=Path)
 
 
 @click.command()

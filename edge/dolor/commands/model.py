@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 import msgspec
 
+from dolor.commands.options import CONFIG_OPTION, PATH
 from dolor.config import Config, load_config
 from dolor.core.bundle import archive
 from dolor.core.errors import InputError
-from dolor.device.process import CONFIG_OPTION
 from dolor.device.updates.install import install
 from dolor.device.updates.store import ModelStore
 from dolor.protocol.models import State
@@ -24,7 +24,7 @@ def command() -> None:
 
 
 @command.command("install")
-@click.argument("bundle", type=click.Path(path_type=Path))
+@click.argument("bundle", type=PATH)
 @CONFIG_OPTION
 @click.option("--hold", is_flag=True, help="Stay in shadow until `dolor model promote`.")
 @click.option("--allow-older", is_flag=True, help="Take an older or rolled-back version.")
@@ -44,7 +44,7 @@ def status(config_path: Path, as_json: bool) -> None:
     """Show both slots, the shadow run and the last change."""
     store = _store(load_config(config_path))
     state = store.read()
-    running, fault = store.first_sound(state)[1:]
+    running, fault = store.first_working(state)[1:]
     if as_json:
         click.echo(msgspec.json.encode(report_of(state, running.label, fault)))
     else:

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import click
 
+from dolor.commands.options import CONFIG_OPTION, PATH
 from dolor.config import load_config
 from dolor.core.bundle.codec import load_bundle
 from dolor.core.records import Tick
 from dolor.device.bed import Bed
 from dolor.device.feed import is_stand_in, open_feed
-from dolor.device.process import CONFIG_OPTION, on_stop_signal, set_up_log
+from dolor.device.process import on_stop_signal, set_up_log
 from dolor.device.recording import RecordingWriter, describe_run
 from dolor.protocol.messages import encode
 
@@ -20,14 +21,12 @@ log = logging.getLogger(__name__)
 
 @click.command()
 @CONFIG_OPTION
-@click.option(
-    "--out", required=True, type=click.Path(path_type=Path), help="A new folder for the recording."
-)
+@click.option("--out", required=True, type=PATH, help="A new folder for the recording.")
 @click.option(
     "--seconds", type=click.IntRange(1, 86400), default=600, show_default=True, help="Its length."
 )
 @click.option("--video", is_flag=True, help="Also keep the patient's picture and raw signals.")
-@click.option("--bundle", type=click.Path(path_type=Path), help="In place of the default model.")
+@click.option("--bundle", type=PATH, help="In place of the default model.")
 @click.option("--json", "as_json", is_flag=True, help="Print the assessments and alerts.")
 def command(
     config_path: Path, out: Path, seconds: int, video: bool, bundle: Path | None, as_json: bool

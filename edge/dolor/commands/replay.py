@@ -1,7 +1,6 @@
 """`dolor replay`."""
 
 import logging
-import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -11,13 +10,13 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from dolor.commands.options import check_bed_id
 from dolor.commands.read_options import PATH, Number, OnceOnly, with_pipeline_options
 from dolor.config import Config, load_config
 from dolor.core.bundle.layers import load_as_run
 from dolor.core.errors import InputError
 from dolor.core.profiles import PROFILES, ProfileName
 from dolor.core.records import Frame, Sample, SignalBlock, Window
-from dolor.core.settings import BED_ID_PATTERN
 from dolor.device.bed import Bed
 from dolor.protocol.messages import AlertMessage, BedMessage, encode
 from dolor.replay.inputs import ReplayInputs, read_baselines
@@ -91,8 +90,7 @@ def command(
             connect=broker is not None,
             features=features,
             simulated=inputs.simulated,
-            baselines=baselines,
-            monitor=inputs.monitor() if inputs.features else None,
+            make_monitor=inputs.monitor,
         )
         stack.enter_context(bed)
         write_line, advance_to = _open_terminal(
@@ -128,8 +126,8 @@ def _configure(
     path: Path | None, profile: ProfileName | None, bed_id: str | None, broker: str | None
 ) -> Config:
     config = load_config(path)
-    if bed_id is not None and not re.match(BED_ID_PATTERN, bed_id):
-        raise InputError(f"--bed {bed_id!r}: use 1 to 64 letters, digits, - and _")
+    if bed_id is not None:
+        check_bed_id(bed_id)
     bed = replace(config.bed, id=bed_id or config.bed.id, profile=profile or config.bed.profile)
     mqtt = config.mqtt if broker is None else config.mqtt.with_broker(broker)
     return replace(config, bed=bed, mqtt=mqtt)

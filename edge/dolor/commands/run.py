@@ -4,10 +4,11 @@ from pathlib import Path
 
 import click
 
+from dolor.commands.options import CONFIG_OPTION
 from dolor.config import load_config
 from dolor.device.agent import Agent
 from dolor.device.feed import open_feed
-from dolor.device.process import CONFIG_OPTION, on_stop_signal, set_up_log
+from dolor.device.process import on_stop_signal, set_up_log
 
 
 @click.command()

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from dolor.commands.options import PATH
 from dolor.config import Config, load_config
 from dolor.core.bundle import archive, signing
 from dolor.core.bundle.codec import as_input_error, decode_bundle
@@ -12,8 +13,6 @@ from dolor.device.updates.alerting import check_reach
 from dolor.device.updates.install import examine
 from dolor.device.updates.selftest import check_face_model
 from dolor.device.updates.store import ModelStore
-
-PATH = click.Path(path_type=Path)
 
 
 @click.command()

@@ -156,8 +156,11 @@ class Archive:
     def _delete(self, marks: tuple[str, ...]) -> None:
         for part in self._parts():
             if part.name.endswith(marks):
-                shutil.rmtree(part)
-                log.info("%s is deleted: consent was withdrawn", part.name)
+                shutil.rmtree(part, ignore_errors=True)
+                if part.exists():
+                    log.error("%s cannot be deleted, though consent was withdrawn", part)
+                else:
+                    log.info("%s is deleted: consent was withdrawn", part.name)
 
     def _parts(self) -> list[Path]:
         """Return the folders that this class made, oldest first. Nothing else there is touched."""

@@ -2,19 +2,18 @@
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dolor.config import Config
 from dolor.core.alerts import Alarm
-from dolor.core.baseline import Baselines
 from dolor.core.bundle.codec import Bundle
 from dolor.core.commands import Acknowledge, SetRecording, first_stay
 from dolor.core.errors import InputError
 from dolor.core.monitor import Monitor, Output
 from dolor.core.patient import Patient
-from dolor.core.records import Sample, Window
+from dolor.core.records import Frame, Sample, Window
 from dolor.device.mqtt.inbox import Inbox
 from dolor.device.mqtt.outbox import Outbox, outbox_path
 from dolor.device.mqtt.reports import Reporter
@@ -45,7 +44,7 @@ class Bed:
     """The service, `replay` and the demos all run this.
 
     One thread pushes and closes. The messages that it gets back are already stored (given a
-    `state_dir`) and sent (given `connect`). Commands and faults take effect on the next push.
+    `state_dir`) and sent (given `connect`). Commands and faults take effect as it pushes.
     """
 
     def __init__(
@@ -56,11 +55,10 @@ class Bed:
         connect: bool = False,
         features: bool = False,
         simulated: bool = False,
-        baselines: Baselines | None = None,
-        monitor: Monitor | None = None,
+        make_monitor: Callable[[str], Monitor] | None = None,
         keep_features: bool = False,
     ) -> None:
-        """With no stored state it starts from `monitor`, or else afresh with these `baselines`."""
+        """With no stored state it starts afresh, or from what `make_monitor(stay)` gives."""
         self._is_silent = keep_features and config.study.silent
         self.details: dict[str, Any] = {}  # goes into the status
         self.shadow: Shadow | None = None
@@ -80,7 +78,7 @@ class Bed:
             bundle,
             config,
             self._outbox.stored,
-            lambda: monitor or Monitor(bundle, config, Patient(stay, baselines)),
+            lambda: make_monitor(stay) if make_monitor else Monitor(bundle, config, Patient(stay)),
         )
         self.monitor = self._state.monitor
         self._reporter = Reporter(config, self._state, features, simulated, self._is_silent)
@@ -126,7 +124,8 @@ class Bed:
         """Act on waiting commands and faults, and then on the sample, if there is one."""
         for _ in range(len(self.inbox.waiting)):
             self._obey(self.inbox.waiting.popleft())
-        self._follow_faults()
+        if not isinstance(sample, Frame):  # frames are many, and a tick is never far behind
+            self._follow_faults()
         if self._archive is not None:
             self._archive.prepare(bool(self._is_recording))
         with self._lock:

@@ -7,22 +7,11 @@ import signal
 import socket
 import time
 from collections.abc import Callable
-from pathlib import Path
-
-import click
 
 MAX_REPEATS = 3
 QUIET_PERIOD_S = 600.0
 MAX_REMEMBERED_LINES = 256
 _SYSLOG_PRIORITY = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3}
-
-CONFIG_OPTION = click.option(
-    "--config",
-    "config_path",
-    required=True,
-    type=click.Path(path_type=Path),
-    help="The device's TOML file.",
-)
 
 
 def on_stop_signal(stop: Callable[[], None]) -> None:

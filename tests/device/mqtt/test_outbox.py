@@ -1,18 +1,15 @@
-import resource
 import sqlite3
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 
-from dolor.config import load_config
 from dolor.core.errors import InputError
 from dolor.device.mqtt.outbox import Outbox
-from dolor.protocol.connect import make_client
 from dolor.protocol.messages import Acknowledge, AlertMessage, Received
-from dolor.protocol.settings import MqttSettings
 from tests.support.beds import ScriptedBed, alerts_in
 from tests.support.broker import wait_until
+from tests.support.disks import DAMAGE, full_disk
 
 
 def alert(name, event="raised", sequence=0, kind="pain"):
@@ -21,16 +18,6 @@ def alert(name, event="raised", sequence=0, kind="pain"):
 
 def waiting(outbox):
     return [(entry.alert.id, entry.alert.sequence) for entry in outbox.entries]
-
-
-@contextmanager
-def full_disk():
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def test_only_a_receipt_that_names_an_event_removes_it(tmp_path):
@@ -65,14 +52,6 @@ def test_a_large_value_lives_on_disk_alone_and_can_be_deleted(tmp_path):
         outbox.close()
         with closing(Outbox(tmp_path / "o", 3)) as reopened:
             assert reopened.stored("large") == expected
-
-
-DAMAGE = {
-    "truncated": lambda content: content[: len(content) // 2],
-    "emptied": lambda content: b"",
-    "junk": lambda content: b"junk" * 5000,
-    "one word": lambda content: content.replace(b'"raised"', b'"rAised"'),
-}
 
 
 @pytest.mark.parametrize("damage", [*DAMAGE, "folder"])
@@ -147,37 +126,3 @@ def test_a_state_folder_that_is_in_use_newer_or_a_file_is_refused(tmp_path):
         ScriptedBed(state_dir=tmp_path)
     with pytest.raises(InputError, match="a file, where a folder"):
         ScriptedBed(state_dir=path)
-
-
-@pytest.mark.parametrize(
-    ("table", "cause"),
-    [
-        ('[mqtt]\nbroker = "mqtt://ward.invalid"', "allow_plaintext"),
-        ('[mqtt]\nbroker = "mqtt://127.0.0.1.invalid"', "allow_plaintext"),
-        ('[mqtt]\nbroker = "127.0.0.1:1883"', "mqtt://HOST:PORT"),
-        ('[mqtt]\nbroker = "mqtt://127.0.0.1:99999"', "Port out of range"),
-        ('[mqtt]\nbroker = "mqtts://a:b@ward.invalid"', "password_file"),
-        ('[mqtt]\nca_file = "ca.crt"', "mqtts://"),
-        ("[alarms]\nsustain_s = 21", "nothing alerts"),
-        ("[alarms]\nescalate_s = nan", "escalate_s"),
-    ],
-)
-def test_unsafe_settings_are_refused(tmp_path, table, cause):
-    (tmp_path / "c.toml").write_text(table)
-    with pytest.raises(InputError, match=f"c.toml: .*{cause}"):
-        load_config(tmp_path / "c.toml")
-
-
-def test_plaintext_off_loopback_is_allowed_by_name_only():
-    with pytest.raises(InputError, match="allow_plaintext"):
-        MqttSettings().with_broker("mqtt://ward.invalid")
-    allowed = MqttSettings(allow_plaintext=True).with_broker("mqtt://ward.invalid")
-    assert allowed.address == ("ward.invalid", 1883, False)
-    assert MqttSettings().with_broker("mqtt://[::1]:5").address == ("::1", 5, False)
-
-
-@pytest.mark.parametrize("key", ["ca_file", "cert_file", "password_file"])
-def test_missing_credentials_name_their_file(tmp_path, key):
-    settings = MqttSettings(broker="mqtts://localhost", username="b", **{key: f"{tmp_path}/gone"})
-    with pytest.raises(InputError, match=r"gone: .*No such file"):
-        make_client(settings, "b")

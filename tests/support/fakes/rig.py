@@ -13,10 +13,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from dolor.core.records import Frame, Sample, SignalBlock
 from dolor.demo.simulation.signals import SimulatedSignals
+from tests.support.broker import require
 from tests.support.fakes.scene import ADDRESSES, FRAMES_PER_S, VOLTS_RATE_HZ
 
 FAKES = Path(__file__).parent
@@ -26,9 +26,7 @@ PICAMERA = '[camera]\nkind = "picamera2"\n'
 
 
 def program(name: str) -> str:
-    if (found := shutil.which(name, path=PATH)) is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
-    return found
+    return require(shutil.which(name, path=PATH), name)
 
 
 def front_end_volts(signal: str, values: np.ndarray) -> np.ndarray:

@@ -1,12 +1,11 @@
 """Real Chromium, a real Mosquitto and the real ward. Beds are real too, or puppets."""
 
-import os
 from contextlib import ExitStack, closing
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.broker import PATIENCE_S
+from tests.support.broker import PATIENCE_S, require
 from tests.support.browsers import CHROMIUM, WALL, launched, signed_in_page
 from tests.support.puppets import Puppets, numbered
 from tests.support.wards import ThreadedBed, running_ward
@@ -16,8 +15,7 @@ expect.set_options(timeout=1000 * PATIENCE_S)
 
 @pytest.fixture(scope="module")
 def chromium():
-    if CHROMIUM is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
+    require(CHROMIUM, "chromium")
     with launched() as browser:
         yield browser
 

@@ -13,8 +13,8 @@ from dolor_ward.outbound import mllp, pcd04
 from dolor_ward.outbound.courier import UndeliveredError
 from dolor_ward.outbound.mllp import MllpClient
 from dolor_ward.outbound.settings import Hl7Settings
-from dolor_ward.outbound.text import one_line
 from dolor_ward.rows import Event
+from dolor_ward.words import one_line
 from tests.support.broker import wait_until
 from tests.support.outbound import outbound_of, tables, ward_with
 from tests.support.receivers import MllpServer, Webhook

@@ -3,9 +3,9 @@
 import math
 import threading
 
+from dolor_ward.clocks import now
 from dolor_ward.exports import history_rows
 from dolor_ward.retention import Retention
-from dolor_ward.station import now
 from tests.support.sandbox import DAY_S
 
 

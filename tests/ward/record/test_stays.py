@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from dolor.core.commands import Discharge
 from dolor.protocol.messages import AssessmentMessage, LogEntry, StatusMessage, encode
-from dolor_ward.station import now
+from dolor_ward.clocks import now
 from dolor_ward.stays import REPLACED
 
 
@@ -23,7 +23,7 @@ def test_a_new_card_keeps_the_patient_and_is_told_their_profile(box):
     box.new_card()
     box.play(calm=1)
     assert notes(box) == ["patient admitted, profile neonate", "second patient", REPLACED]
-    assert box.state.to_reassess.note == "second patient"
+    assert box.state.chart.to_reassess.note == "second patient"
     assert box.bed.status().profile == "neonate"
 
 
@@ -165,12 +165,12 @@ def test_two_devices_with_one_name_end_no_stay_and_neither_is_believed(box):
     for _ in range(3):
         box.hear(replace(box.bed.status(), boot="other", uptime_id="other", stay="ab"))
         box.play(calm=2)
-        assert box.state.is_contested(now()) and box.state.is_silent(now(), 10)
+        assert box.state.is_contested(now()) and box.state.is_silent(now())
     box.play(pain=11)
-    assert (box.state.stay.id, bool(box.state.to_reassess)) == (stay, True)
+    assert (box.state.stay.id, bool(box.state.chart.to_reassess)) == (stay, True)
     assert [alert.stay for alert in box.state.open_alerts() if alert.waiting] == [stay]
     box.play(pain=60)
-    assert not box.state.is_silent(now(), 10) and box.state.stay.id == stay
+    assert not box.state.is_silent(now()) and box.state.stay.id == stay
 
 
 @pytest.mark.parametrize(("after_min", "is_due"), [(1, True), (14, True), (16, False)])
@@ -180,7 +180,7 @@ def test_only_a_score_late_enough_to_show_its_effect_reassesses_a_treatment(box,
     assert ("Reassess at" in box.post("score", scale="NRS", total="00").text) == is_due
     box.stop_ward()
     box.start_ward()
-    assert bool(box.state.to_reassess) == is_due
+    assert bool(box.state.chart.to_reassess) == is_due
 
 
 def test_what_is_struck_out_labels_nothing(box):

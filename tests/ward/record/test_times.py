@@ -3,8 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
+from dolor_ward.clocks import now
 from dolor_ward.exports import instant
-from dolor_ward.station import now
 from tests.support.sandbox import DAY_S, EPOCH
 
 
@@ -93,4 +93,4 @@ def test_setting_the_wards_clock_back_hides_no_entry_and_stops_no_answer(box):
     assert box.post("acknowledge", alerts=" ".join(box.state.alerts)).is_success
     box.post("score", scale="NRS", total=1)
     assert sorted(row["total"] for row in box.export("period=shift") if row["total"]) == ["1", "7"]
-    assert box.state.last_score.total == 1
+    assert box.state.chart.last_score.total == 1

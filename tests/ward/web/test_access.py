@@ -41,7 +41,7 @@ def test_every_route_needs_a_session_a_token_and_its_role(ward):
     assert nurse.get("/beds/none").status_code == 404
 
 
-def test_signing_in(ward):
+def test_signing_in_refuses_other_sites_huge_forms_and_guessing(ward):
     client = ward.client(None)
     assert client.post("/sign-in", data=RIGHT, headers={"Origin": "null"}).status_code == 403
     assert client.post("/sign-in", data={"name": "x" * 70_000}).status_code == 413

@@ -9,6 +9,7 @@ from statistics import median
 
 import click
 
+from dolor.commands.options import PATH
 from dolor.commands.read_options import OnceOnly, with_read_options
 from dolor.core.biosignals.beats import MIN_RATE_HZ, find_beats
 from dolor.core.errors import InputError
@@ -18,7 +19,7 @@ from dolor.replay.readers.track import NoSignalError
 
 
 @click.command("beats", cls=OnceOnly)
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("file", type=PATH)
 @click.option("--json", "as_json", is_flag=True, help='Print {"times": [seconds, ...]}.')
 @with_read_options
 def command(file: Path, as_json: bool, read_options: ReadOptions) -> None:

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import re
 import time
 from pathlib import Path
 from typing import Any
@@ -10,13 +9,14 @@ from typing import Any
 import click
 import msgspec
 
+from dolor.commands.options import PATH, check_bed_id
 from dolor.core.bundle import archive, signing
 from dolor.core.bundle.codec import as_input_error, decode_bundle
 from dolor.core.bundle.trailer import read_trailer
 from dolor.core.errors import InputError
-from dolor.core.settings import BED_ID_PATTERN
 from dolor.protocol.verdict import disagreement_lines
-from dolor_tools.fleet.beds import Fleet, broker_options, broker_settings
+from dolor_tools.commands.fleet import broker_options, broker_settings
+from dolor_tools.fleet.beds import Fleet
 from dolor_tools.fleet.contents import printable
 from dolor_tools.fleet.rollout import Plan, Rollout
 
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 @click.command()
-@click.argument("bundle_path", metavar="BUNDLE", type=click.Path(path_type=Path))
+@click.argument("bundle_path", metavar="BUNDLE", type=PATH)
 @broker_options
 @click.option("--bed", "beds", multiple=True, metavar="ID", help="A bed to update.")
 @click.option("--all", "every_bed", is_flag=True, help="Every bed that has reported its models.")
@@ -81,8 +81,7 @@ def command(
         personal_bed = decode_bundle(content).manifest.personal_bed
     named = {*beds, *canaries}
     for bed in named:
-        if not re.match(BED_ID_PATTERN, bed):
-            raise InputError(f"{bed!r}: a bed's id is up to 64 letters, digits, _ and -")
+        check_bed_id(bed)
     if personal_bed and (every_bed or named - {personal_bed}):
         raise InputError(f"{bundle_path}: fitted to the patient of bed {personal_bed} alone")
     if not (beds or every_bed):

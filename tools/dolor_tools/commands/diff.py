@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from dolor.commands.options import PATH
 from dolor.core.bundle.codec import load_bundle
 from dolor.core.bundle.layers import load_as_run
 from dolor_tools.fleet.contents import describe_bundle, flatten, is_headline, printable
@@ -16,8 +17,8 @@ _ABSENT = "(absent)"
 
 
 @click.command()
-@click.argument("old", type=click.Path(path_type=Path))
-@click.argument("new", required=False, type=click.Path(path_type=Path))
+@click.argument("old", type=PATH)
+@click.argument("new", required=False, type=PATH)
 @click.option("--json", "as_json", is_flag=True, help="Print each change's old and new value.")
 def command(old: Path, new: Path | None, as_json: bool) -> None:
     """Show what changed from OLD to NEW. One bundle is compared with the packaged default.

@@ -1,14 +1,34 @@
 """`dolor-tools fleet`."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import click
 import msgspec
 
+from dolor.commands.options import PATH
+from dolor.config import load_config
 from dolor.protocol.orders import Report
+from dolor.protocol.settings import MqttSettings
 from dolor.protocol.verdict import describe
-from dolor_tools.fleet.beds import BedView, Fleet, broker_options, broker_settings
+from dolor_tools.fleet.beds import BedView, Fleet
 from dolor_tools.fleet.contents import printable
+
+
+def broker_options(function: Callable[..., None]) -> Callable[..., None]:
+    config_help = "A TOML file whose [mqtt] table has the broker and the engineer's credentials."
+    config = click.option("--config", type=PATH, help=config_help)
+    broker = click.option(
+        "--broker", metavar="URL", help="mqtts://HOST:PORT, or mqtt:// on loopback."
+    )
+    return config(broker(function))
+
+
+def broker_settings(config: Path | None, broker: str | None) -> MqttSettings:
+    if config is None and broker is None:
+        raise click.UsageError("name the broker with --broker or --config")
+    settings = load_config(config).mqtt if config else MqttSettings()
+    return settings.with_broker(broker) if broker else settings
 
 
 @click.command()
@@ -36,28 +56,13 @@ def command(config: Path | None, broker: str | None, as_json: bool) -> None:
 
 
 def _row(bed: str, view: BedView) -> list[str]:
-    report = view.report
-    if report is None:
-        return [
-            bed,
-            _software(view),
-            _model(view) or "-",
-            "-",
-            "-",
-            _health(view),
-            "unknown: no report, or not the deploy role",
-        ]
-    keys = {report.keys.get(layer.digest, "?") for layer in report.active.layers}
-    previous = report.previous.label if report.previous else "-"
-    return [
-        bed,
-        _software(view),
-        report.running,
-        ",".join(sorted(keys)) or "-",
-        previous,
-        _health(view),
-        _news(report),
-    ]
+    keys, previous, news = "", "", "unknown: no report, or not the deploy role"
+    if report := view.report:
+        signers = {report.keys.get(layer.digest, "?") for layer in report.active.layers}
+        keys, news = ",".join(sorted(signers)), _news(report)
+        previous = report.previous.label if report.previous else ""
+    cells = bed, _software(view), _model(view), keys, previous, _health(view), news
+    return [cell or "-" for cell in cells]
 
 
 def _software(view: BedView) -> str:

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import click
 
+from dolor.commands.options import PATH
 from dolor_tools.fleet.contents import describe_bundle, flatten, is_headline, printable
 
 MAX_INPUTS_LISTED = 4
 
 
 @click.command()
-@click.argument("bundle", required=False, type=click.Path(path_type=Path))
+@click.argument("bundle", required=False, type=PATH)
 @click.option("--card", is_flag=True, help="Print the model card, with the results.")
 @click.option("--json", "as_json", is_flag=True, help="Print all of it as one JSON object.")
 def command(bundle: Path | None, card: bool, as_json: bool) -> None:

@@ -7,6 +7,7 @@ import click
 import cv2
 import numpy as np
 
+from dolor.commands.options import PATH
 from dolor.core.bundle.codec import load_bundle
 from dolor.core.errors import InputError
 from dolor.core.vision.still import StillReader
@@ -15,7 +16,7 @@ from dolor.core.vision.still import StillReader
 @click.command()
 @click.argument("images", nargs=-1, required=True, type=click.Path())
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line, with the points.")
-@click.option("--bundle", type=click.Path(path_type=Path), help="Use this bundle's networks.")
+@click.option("--bundle", type=PATH, help="Use this bundle's networks.")
 def command(images: tuple[str, ...], as_json: bool, bundle: Path | None) -> None:
     """Find the 66 landmarks of the largest face in each image, in the image's own pixels."""
     reader = StillReader(load_bundle(bundle).face_model)

@@ -10,6 +10,7 @@ from typing import Any, get_args
 
 import click
 
+from dolor.commands.options import PATH
 from dolor.core.errors import InputError
 from dolor_tools.data.corpus import default_cache
 from dolor_tools.data.importers import Dataset, load_dataset
@@ -17,7 +18,6 @@ from dolor_tools.data.workers import workers
 from dolor_tools.train.search import Kind
 from dolor_tools.train.thresholds import Goals
 
-PATH = click.Path(path_type=Path)
 _GOALS = Goals()
 
 as_json = click.option(

@@ -11,12 +11,12 @@ from typing import Any
 import click
 import msgspec
 
+from dolor.commands.options import check_bed_id
 from dolor.commands.read_options import OnceOnly
 from dolor.core.bundle.layers import load_as_run
 from dolor.core.bundle.manifest import TrainingData
 from dolor.core.commands import STAY_PATTERN
 from dolor.core.errors import InputError
-from dolor.core.settings import BED_ID_PATTERN
 from dolor_tools.commands import options
 from dolor_tools.data.corpus import extract_corpus, shipped_for
 from dolor_tools.measure.tables import Table, interval
@@ -59,8 +59,7 @@ def command(
     record` in time order. The bed takes the bundle during that stay alone, and wipes it at
     discharge.
     """
-    if not re.match(BED_ID_PATTERN, bed):
-        raise InputError("--bed: use 1 to 64 letters, digits, '_' or '-'")
+    check_bed_id(bed)
     options.check_writable(out)
     (dataset,) = options.load_datasets([marks], ())
     subject, *others = {row.subject for row in dataset.rows}

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from dolor.commands.options import PATH
 from dolor.core.bundle import archive, signing
 from dolor.core.bundle.codec import as_input_error, decode_bundle
 from dolor.core.bundle.trailer import read_trailer
@@ -12,8 +13,8 @@ from dolor.files import write_atomically
 
 
 @click.command()
-@click.argument("bundle_path", metavar="BUNDLE", type=click.Path(path_type=Path))
-@click.option("--key", "key_path", required=True, type=click.Path(path_type=Path), metavar="KEY")
+@click.argument("bundle_path", metavar="BUNDLE", type=PATH)
+@click.option("--key", "key_path", required=True, type=PATH, metavar="KEY")
 def command(bundle_path: Path, key_path: Path) -> None:
     """Sign a sound bundle in place. Any signature that it had is replaced."""
     key = signing.read_private_key(key_path)

@@ -16,7 +16,7 @@ from dolor_tools.measure.episodes import Timeline
 from dolor_tools.measure.live import PersonResult
 from dolor_tools.measure.metrics import auc
 from dolor_tools.measure.tables import Table, evaluation_tables, people_table
-from dolor_tools.plots import BLUE, GREY, ORANGE, embedded
+from dolor_tools.plots import BLUE, GREY, ORANGE, embedded, new_axes
 
 MAX_TIMELINES = 12
 MAX_POINTS = 2000
@@ -55,13 +55,6 @@ def render_page(
         plots=[(name, embedded(figure)) for name, figure in plots],
         timelines=[(f"{line.person}: {line.name}", embedded(_timeline(line))) for line in lines],
     )
-
-
-def new_axes(width: float, height: float) -> tuple[Figure, Any]:
-    figure = Figure((width, height), layout="constrained")
-    axes = figure.subplots()
-    axes.spines[["top", "right"]].set_visible(False)
-    return figure, axes
 
 
 def roc_plot(curves: Curves) -> Figure:

@@ -4,16 +4,12 @@ import logging
 import queue
 import secrets
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import click
 import msgspec
 
-from dolor.config import load_config
 from dolor.core.errors import InputError
 from dolor.protocol import messages, topics
 from dolor.protocol.connect import make_client
@@ -26,7 +22,6 @@ RETAINED_QUIET_S = 0.3
 MAX_WAITING_MESSAGES = 10_000
 
 log = logging.getLogger(__name__)
-CommandT = TypeVar("CommandT", bound=Callable[..., Any])
 
 
 @dataclass(slots=True)
@@ -37,21 +32,6 @@ class BedView:
     @property
     def online(self) -> bool:
         return self.status is not None and self.status.status == "online"
-
-
-def broker_options(function: CommandT) -> CommandT:
-    config_help = "A TOML file whose [mqtt] table has the broker and the engineer's credentials."
-    click.option("--broker", metavar="URL", help="mqtts://HOST:PORT, or mqtt:// on loopback.")(
-        function
-    )
-    return click.option("--config", type=click.Path(path_type=Path), help=config_help)(function)
-
-
-def broker_settings(config: Path | None, broker: str | None) -> MqttSettings:
-    if config is None and broker is None:
-        raise click.UsageError("name the broker with --broker or --config")
-    settings = load_config(config).mqtt if config else MqttSettings()
-    return settings.with_broker(broker) if broker else settings
 
 
 class Fleet:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from dolor_tools.evaluate.report import new_axes, render_page, roc_plot
+from dolor_tools.evaluate.report import render_page, roc_plot
 from dolor_tools.evaluate.summary import scored_labels
 from dolor_tools.measure.live import PersonResult
 from dolor_tools.measure.tables import (
@@ -18,7 +18,7 @@ from dolor_tools.measure.tables import (
     people_table,
     unassessed_table,
 )
-from dolor_tools.plots import BLUE, GREY
+from dolor_tools.plots import BLUE, GREY, new_axes
 
 _DEFINITIONS = (
     "An episode is a score at or over the ward's trigger, or an alarm marked as pain. "

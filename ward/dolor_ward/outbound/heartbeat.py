@@ -21,12 +21,14 @@ class Heartbeat:
     id = "heartbeat"
     name = "Heartbeat"
 
-    def __init__(self, settings: HeartbeatSettings, ailment: Callable[[], str | None]) -> None:
+    def __init__(
+        self, settings: HeartbeatSettings, why_unreliable: Callable[[], str | None]
+    ) -> None:
         self.failure: str | None = None
         self.withheld: str | None = None
         self.delivered_at: float | None = None
         self._settings = settings
-        self._why_unreliable = ailment
+        self._why_unreliable = why_unreliable
         self._client = httpx.Client(timeout=TIMEOUT_S)
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name=self.name, daemon=True)
@@ -38,8 +40,8 @@ class Heartbeat:
         self._stopping.set()
 
     def test(self) -> str:
-        if ailment := self._why_unreliable():
-            raise UndeliveredError(f"withheld, as {ailment}")
+        if reason := self._why_unreliable():
+            raise UndeliveredError(f"withheld, as {reason}")
         self._beat()
         return "the watcher answered"
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dolor_ward.outbound.calls import Call
-from dolor_ward.outbound.text import one_line
-from dolor_ward.words import duration, when
+from dolor_ward.words import duration, one_line, when
 
 MAX_NAMED = 40  # beds in a summary. Every pain alarm that still waits is named.
 LATE_S = 10

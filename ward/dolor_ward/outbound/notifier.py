@@ -11,7 +11,7 @@ from dolor_ward.outbound.calls import Call
 from dolor_ward.outbound.courier import UndeliveredError
 from dolor_ward.outbound.notices import Notice, notice_of
 from dolor_ward.outbound.outbox import Item
-from dolor_ward.outbound.text import one_line
+from dolor_ward.words import one_line
 
 MOST_SINGLY = 3  # pain alarms that wait together; more share messages, each in full
 MOST_PAIN_TOGETHER = 15

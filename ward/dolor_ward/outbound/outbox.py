@@ -56,9 +56,8 @@ class SendQueue:
                     log.warning("%d messages to a receiver no longer set: dropped", gone.rowcount)
             new = [(receiver,) for receiver in limits.keys() - known]
             connection.executemany("INSERT INTO receivers (receiver) VALUES (?)", new)
-            connection.execute(
-                "UPDATE outbox SET due = 1 WHERE due > 1"
-            )  # the clock may have moved
+            # What was refused is due at once, as the clock may have moved.
+            connection.execute("UPDATE outbox SET due = 1 WHERE due > 1")
 
     def put(self, items: Sequence[Item], also: Iterable[Statement] = ()) -> None:
         """Queue these, and run the statements in the same transaction."""

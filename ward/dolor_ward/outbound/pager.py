@@ -78,13 +78,12 @@ class Pager:
         calls, held = [], set()
         if station.broker_fault:
             held.add(LOST_BROKER)
-            if now.steady - self._linked > settings.silent_after_s and self._outages.link_rings(
-                now
-            ):
+            lost_s = now.steady - self._linked
+            if lost_s > settings.silent_after_s and self._outages.link_rings(now):
                 calls.append(calling.lost_broker_call(settings.name, now.wall))
         for bed in station.beds.values():
             outage = self._outages.of(bed, now)
-            if bed.is_silent(now, settings.silent_after_s) and not (outage and outage.answered_by):
+            if bed.is_silent(now) and not (outage and outage.answered_by):
                 held.add(calling.dead_bed_key(bed))
             # A bed that says "offline" may only be restarting, so it too is given its time.
             unheard_s = now.steady - (bed.heard_steady or -math.inf)

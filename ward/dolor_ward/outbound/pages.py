@@ -9,13 +9,12 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from dolor.core.errors import InputError
-from dolor_ward.advice import sentence
 from dolor_ward.clocks import now
 from dolor_ward.outbound.courier import UndeliveredError
 from dolor_ward.outbound.rota import nurses_by_bed, take_beds
 from dolor_ward.outbound.service import Outbound
 from dolor_ward.web.guard import UserRequest, signed_in
-from dolor_ward.words import when
+from dolor_ward.words import natural_order, sentence, when
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +41,7 @@ def _own_addresses(request: UserRequest) -> set[str]:
 def overview(request: UserRequest) -> Response:
     station, outbound = request.station, _outbound(request)
     with station.lock:
-        beds = sorted(station.beds.values(), key=lambda bed: (len(bed.name), bed.name))
+        beds = sorted(station.beds.values(), key=lambda bed: natural_order(bed.name))
     nurses = nurses_by_bed(station.database, now().wall)
     tiers: dict[str, list] = {}
     for tier in station.config.notify:

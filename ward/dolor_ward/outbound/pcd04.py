@@ -9,8 +9,8 @@ import hashlib
 from datetime import datetime, timezone
 
 from dolor_ward.outbound.settings import Hl7Settings
-from dolor_ward.outbound.text import one_line
 from dolor_ward.rows import Event
+from dolor_ward.words import one_line
 
 _PROFILE = "IHE_PCD_ACM_001^IHE PCD^1.3.6.1.4.1.19376.1.6.1.4.1^ISO"
 _ALARM = "196616^MDC_EVT_ALARM^MDC"

@@ -135,9 +135,6 @@ class Outbound:
         for receiver in self._overflowing - before:
             log.error("%s: its queue is full", self._couriers[receiver].receiver.name)
 
-    def _is_stalled(self) -> bool:
-        return self.is_on and time.monotonic() - self._stepped > STALLED_AFTER_S
-
     def _why_unreliable(self) -> str | None:
         """Return why this ward could not be relied on to tell anyone of an alarm."""
         if self._station.broker_fault:
@@ -165,9 +162,9 @@ class Outbound:
 
     def problems(self) -> list[tuple[str, bool]]:
         """Return a steady sentence for each, and whether someone may be missing an alarm."""
-        problems = [
-            ("Alarms are not being passed on. Watch this screen.", True)
-        ] * self._is_stalled()
+        problems = []
+        if self.is_on and time.monotonic() - self._stepped > STALLED_AFTER_S:
+            problems.append(("Alarms are not being passed on. Watch this screen.", True))
         failing = {report.id: report.name for report in self.reports() if report.fault}
         if failing.pop(FHIR, None):
             problems.append(("The hospital's record (FHIR) is not up to date.", False))

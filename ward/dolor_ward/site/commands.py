@@ -62,7 +62,7 @@ def init(
         if broker_port not in (None, site.register.broker_port) and site.exists:
             raise InputError(f"the beds know the broker on port {site.register.broker_port}")
         site.register.broker_port = broker_port or site.register.broker_port
-        site.found(hosts, adopt)
+        site.set_authority(hosts, adopt)
         site.renew_own()
         if site.has_page:
             site.write_settings(name, page_port)
@@ -180,7 +180,7 @@ def _make_admin(site: "Site", name: str | None) -> None:
     path = Path(site.config().ward.database)
     with refusing_os_errors(), site.as_the_service(), closing(Database(path)) as database:
         accounts = Accounts(database)
-        if name and all(user.name != name.strip() for user in accounts.users()):
+        if name and all(user.name.lower() != name.strip().lower() for user in accounts.users()):
             accounts.add(name, "admin", ask_password())
         if not accounts.users():
             click.echo("WARNING: nobody can sign in yet. Run this again with --admin.", err=True)

@@ -1,6 +1,5 @@
 """A ward's files, all found from its settings file, and each change that can be made to them."""
 
-import fcntl
 import ipaddress
 import os
 import pwd
@@ -17,6 +16,7 @@ from cryptography import x509
 
 from dolor.core.errors import InputError
 from dolor.core.settings import BED_ID_PATTERN
+from dolor.files import locked
 from dolor.machine import SETTINGS_MODE, SYSTEM_FOLDER, edit_toml, put, refusing_os_errors
 from dolor.protocol.enrolment import AUTHORITY, Enrolment
 from dolor_ward.settings import WardConfig, load_ward_config
@@ -81,17 +81,13 @@ class Site:
             raise InputError(f"{self.folder}: no ward here yet; `dolor ward init` makes one")
         with refusing_os_errors():
             self.folder.mkdir(0o755, parents=True, exist_ok=True)
-            lock = os.open(self.folder, os.O_RDONLY)
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            with locked(self.folder):
                 self.register = register.read_register(self._register_path)
                 if self.exists or self._key_path.exists():
                     self.authority = _load_authority(self.authority_path, self._key_path)
                 yield
                 put(self._register_path, msgspec.json.format(msgspec.json.encode(self.register)))
                 self._write_broker_files()
-            finally:
-                os.close(lock)
 
     @contextmanager
     def as_the_service(self) -> Iterator[None]:
@@ -103,7 +99,7 @@ class Site:
         finally:
             os.seteuid(user)
 
-    def found(self, hosts: Sequence[str], adopt: Path | None) -> None:
+    def set_authority(self, hosts: Sequence[str], adopt: Path | None) -> None:
         """Make the authority, take over an older one, or keep the one that is here."""
         for host in hosts:
             _check_host(host)
@@ -189,9 +185,8 @@ class Site:
     def list_beds(self, names: Sequence[str]) -> None:
         """Put beds on the page, so that one which never starts is missed."""
         listed = self.config().beds
-        if (
-            listed or not self.register.adopted
-        ):  # with no list all show; a short one would hide some
+        # An adopted ward with no list shows every bed, and a short list would hide some.
+        if listed or not self.register.adopted:
             new = [name for name in names if name not in listed]
             shown = {name: f"{name} (new)" if name in listed.values() else name for name in new}
             edit_toml(self.config_path, {"beds": shown})

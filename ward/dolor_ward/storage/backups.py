@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from dolor.core.errors import InputError
+from dolor.files import put_in_place
 from dolor_ward.database import Database
 from dolor_ward.settings import WardSettings
 
@@ -35,12 +36,6 @@ def hand_over(made: Path, database: Path) -> None:
     if os.geteuid() == 0:
         owner = database.parent.stat()
         os.chown(made, owner.st_uid, owner.st_gid)
-
-
-def put_in_place(partial: Path, path: Path) -> None:
-    with partial.open("rb+") as file:
-        os.fsync(file.fileno())
-    partial.replace(path)
 
 
 class Backups:
@@ -71,10 +66,8 @@ class Backups:
     def make(self) -> Path:
         """Copy the database as it stands, while it is in use. Only then drop the oldest copies."""
         source = self._database.path
-        folder, earlier = (
-            backup_folder(source, self._settings),
-            list_backups(source, self._settings),
-        )
+        folder = backup_folder(source, self._settings)
+        earlier = list_backups(source, self._settings)
         number = int(earlier[0].stem.split("-")[-2]) + 1 if earlier else 1
         path = folder / f"{source.stem}-{number:06}-{time.strftime('%Y%m%dT%H%M')}.db"
         partial = folder / f".{source.name}.partial"

@@ -13,11 +13,12 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from dolor.core.errors import InputError
+from dolor.files import put_in_place
 from dolor_ward.database import Database, damage_note, is_damage
 from dolor_ward.migrations import APPLICATION_ID
 from dolor_ward.rows import WITHDRAWN, WITHDRAWN_AT_BED
 from dolor_ward.settings import WardSettings
-from dolor_ward.storage.backups import hand_over, list_backups, put_in_place
+from dolor_ward.storage.backups import hand_over, list_backups
 
 log = logging.getLogger(__name__)
 

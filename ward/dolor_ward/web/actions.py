@@ -62,7 +62,7 @@ async def _acknowledge(request: UserRequest, ids: list[str], false_alarm: bool =
     with station.lock:
         moment = now()
         waiting = [a for a in bed.open_alerts() if a.waiting and a.id in ids]
-        silent = bed.is_silent(moment, station.config.ward.silent_after_s)
+        silent = bed.is_silent(moment)
         stranded = [alert for alert in waiting if silent or alert.forgotten]
         for alert in stranded:
             station.store(bed, bed.answer_here(alert, request.user.name, moment))
@@ -118,7 +118,7 @@ def remove(request: UserRequest) -> str:
     station, bed = request.station, request.bed
     if station.config.beds:
         raise InputError("This ward lists its beds: take it out of [beds] in the configuration.")
-    if not bed.is_silent(now(), station.config.ward.silent_after_s):
+    if not bed.is_silent(now()):
         raise InputError(f"{bed.name} is still sending. Switch its device off first.")
     if any(alert.waiting for alert in bed.open_alerts()):
         raise InputError(f"{bed.name} has an unanswered alarm. Acknowledge it first.")

@@ -22,8 +22,9 @@ from dolor_ward.outbound.service import Outbound
 from dolor_ward.station import Station
 from dolor_ward.storage.backups import Backups
 from dolor_ward.web import actions, audit, entries, faces, health, outages, pages, people
-from dolor_ward.web.guard import STATIC_FOLDER, STATIC_URL, Guard, signed_in
+from dolor_ward.web.guard import Guard, signed_in
 from dolor_ward.web.live import Live
+from dolor_ward.web.rendering import STATIC_FOLDER, STATIC_URL
 
 
 def make_app(station: Station) -> Starlette:

@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from dolor_ward.audit import audit_of
 from dolor_ward.web.guard import UserRequest
+from dolor_ward.words import natural_order
 
 
 class AuditQuery(Struct):
@@ -28,5 +29,5 @@ def audit_page(request: UserRequest) -> Response:
         days=days,
         periods=sorted({1, 7, station.config.ward.retention_days, days}),
         by_model=[(model or "Not recorded", row) for model, row in sorted(audit.models.items())],
-        by_bed=sorted(by_bed, key=lambda pair: (len(pair[0]), pair[0])),  # Bed 2 before Bed 10
+        by_bed=sorted(by_bed, key=lambda pair: natural_order(pair[0])),
     )

@@ -83,7 +83,7 @@ def commit(request: UserRequest, change: Callable[[str, Now], list[StoredRow]]) 
             check_patient(request)
             rows = change(key, moment)
         stored = station.store(bed, rows)
-        if not bed.is_silent(moment, station.config.ward.silent_after_s):
+        if not bed.is_silent(moment):
             station.send_order(bed, moment)
     if not (stored and stored.wait(STORED_WITHIN_S)):
         words = "Not stored yet: the ward's storage is failing. It keeps trying. Keep a paper note."
@@ -102,7 +102,7 @@ def once(bed: BedState, entry: Entry, moment: Now) -> list[StoredRow]:
 
 
 def _enter(request: UserRequest, kind: EntryKind, note: str, **score: Any) -> str:
-    bed, settings, asked = request.bed, request.station.config.ward, now().wall
+    bed, asked = request.bed, now().wall
 
     def entered(key: str, moment: Now) -> list[StoredRow]:
         entry = bed.entry(moment, kind, request.user.name, note.strip(), key)
@@ -111,8 +111,8 @@ def _enter(request: UserRequest, kind: EntryKind, note: str, **score: Any) -> st
     entry = commit(request, entered)
     saved = "saved" if entry.time >= asked else f"already saved at {clock(entry.time)}"
     words = f"{bed.name}: {entry.title}, {saved}."
-    if kind != "note" and (due := bed.to_reassess):
-        words += f" Reassess at {clock(due.time + 60 * settings.reassess_after_min)}."
+    if kind != "note" and (due := bed.chart.reassess_at):
+        words += f" Reassess at {clock(due)}."
     return words
 
 
@@ -194,9 +194,8 @@ def recording(request: UserRequest) -> str:
 def _once_obeyed(request: UserRequest, words: str) -> str:
     station, bed = request.station, request.bed
     with station.lock:
-        if not (station.broker_fault or bed.is_silent(now(), station.config.ward.silent_after_s)):
+        if not (station.broker_fault or bed.is_silent(now())):
             station.revised.wait_for(lambda: not bed.stays.orders, OBEYED_WITHIN_S)
-        later = " The bed has not heard yet, and is told as soon as it can be." * bool(
-            bed.stays.orders
-        )
-    return f"{bed.name}: {words}.{later}"
+        if bed.stays.orders:
+            words += ". The bed has not heard yet, and is told as soon as it can be"
+    return f"{bed.name}: {words}."

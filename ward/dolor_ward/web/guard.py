@@ -2,28 +2,25 @@
 
 import inspect
 import secrets
-import zlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlencode
 
-import jinja2
 import msgspec
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection, Request
-from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dolor.core.errors import InputError
 from dolor.protocol.settings import is_loopback
-from dolor_ward import words
 from dolor_ward.accounts import Role, User
 from dolor_ward.beds import BedState
 from dolor_ward.station import Station
+from dolor_ward.web.rendering import STATIC_URL, render
 
 MAX_FORM_BYTES = 64 * 1024
 _HEADERS = {
@@ -35,23 +32,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",  # the back button must not show an old, calm ward
 }
-STATIC_FOLDER = Path(__file__).parents[1] / "static"
-# The address changes with the content, so browsers may keep the files for good.
-_static_content = b"".join(file.read_bytes() for file in sorted(STATIC_FOLDER.iterdir()))
-STATIC_URL = f"/static/{zlib.crc32(_static_content):08x}"
 _KEPT = {"Cache-Control": "max-age=31536000, immutable"}
-_templates = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parents[1] / "templates"),
-    autoescape=True,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-_templates.filters.update(
-    duration=words.duration, clock=words.clock, date=words.date, when=words.when
-)
-_style_sheets = dict.fromkeys(["ward.css", *sorted(f.name for f in STATIC_FOLDER.glob("*.css"))])
-_templates.globals.update(MAX_LISTED=200, STATIC_URL=STATIC_URL, STYLE_SHEETS=_style_sheets)
 FormT = TypeVar("FormT", bound=msgspec.Struct)
 
 
@@ -113,14 +94,6 @@ class UserRequest:
 
     def page(self, template: str, **values: Any) -> Response:
         return render(self.http, template, user=self.user, **values)
-
-
-def render(request: Request, template: str, status: int = 200, **values: Any) -> Response:
-    parts = request.app.state
-    frame = {"ward_name": parts.station.config.ward.name, "validation": parts.live.validation}
-    frame["outbound"] = parts.outbound.is_on
-    html = _templates.get_template(template).render(frame | values)
-    return HTMLResponse(html, status)
 
 
 def cookie_name(request: Request) -> str:

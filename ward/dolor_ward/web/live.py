@@ -105,7 +105,7 @@ class Live:
 
     def _tile(self, bed: BedState, moment: Now) -> Tile:
         try:
-            return tile_of(bed, moment, self._station.config.ward, self._outages.of(bed, moment))
+            return tile_of(bed, moment, self._outages.of(bed, moment))
         except Exception:
             if bed.id not in self._failed:
                 log.exception("cannot draw %s", bed.id)

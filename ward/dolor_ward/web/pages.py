@@ -10,13 +10,15 @@ from starlette.responses import Response, StreamingResponse
 from dolor.core.profiles import PROFILES
 from dolor_ward import downloads
 from dolor_ward.beds import BedState
+from dolor_ward.clocks import now
 from dolor_ward.rows import Stay
 from dolor_ward.scales import SCALES
 from dolor_ward.shift import Shift, shift_of
-from dolor_ward.station import Station, now
+from dolor_ward.station import Station
 from dolor_ward.tiles import tile_of
 from dolor_ward.web.entries import MAX_NOTE_CHARACTERS
 from dolor_ward.web.guard import UserRequest, session_token
+from dolor_ward.words import natural_order
 
 STALLED_PAGE_S = 30
 BEDS_A_SHEET = 50  # of the handover, so that no request holds up the alarms for long
@@ -58,7 +60,9 @@ def _bed_values(request: UserRequest) -> dict[str, Any]:
         "shift": shift,
         "earlier": [stay for stay in reversed(stays) if stay.id != shift.stay.id],
         "profiles": PROFILES,
-        "usual_scale": bed.last_score.scale if bed.last_score else PROFILES[profile].scale,
+        "usual_scale": bed.chart.last_score.scale
+        if bed.chart.last_score
+        else PROFILES[profile].scale,
     }
 
 
@@ -89,11 +93,11 @@ def handover(request: UserRequest) -> Response:
     station, settings = request.station, request.station.config.ward
     with station.lock:
         moment = now()
-        every = sorted(station.beds.values(), key=lambda bed: (len(bed.name), bed.name))  # 2, 10
+        every = sorted(station.beds.values(), key=lambda bed: natural_order(bed.name))
         starts = range(0, len(every) or 1, BEDS_A_SHEET)
         sheets = [every[start : start + BEDS_A_SHEET] for start in starts]
         number = min(request.form(HandoverQuery).sheet, len(sheets))
-        tiles = [tile_of(bed, moment, settings) for bed in sheets[number - 1]]
+        tiles = [tile_of(bed, moment) for bed in sheets[number - 1]]
     beds = list(zip(tiles, _shifts(station, sheets[number - 1]), strict=True))
     when = {"now": moment.wall, "hours": settings.shift_hours}
     return request.page("handover.html", beds=beds, sheets=sheets, number=number, **when)

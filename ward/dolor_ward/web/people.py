@@ -13,7 +13,8 @@ from starlette.responses import RedirectResponse, Response
 
 from dolor.core.errors import InputError
 from dolor_ward.accounts import GUESS_WINDOW_S, ROLES, SESSION_S, Role, TooManyGuessesError
-from dolor_ward.web.guard import UserRequest, cookie_name, read_form, render, session_token
+from dolor_ward.web.guard import UserRequest, cookie_name, read_form, session_token
+from dolor_ward.web.rendering import render
 
 log = logging.getLogger(__name__)
 _OWN_PAGE = re.compile(r"(/[\w-]+)+(\?[\w=&%.+-]*)?", re.ASCII)  # never another site

@@ -1,1 +1,1 @@
-"""Delivery over MQTT. Only `connect` and `link` import paho."""
+"""Delivery over MQTT. Only `delivery` and `link` import paho."""

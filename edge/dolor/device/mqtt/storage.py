@@ -35,7 +35,7 @@ class Store:
     """A write that fails is made good by the next that works.
 
     `values` holds what was found at the start and written since, so that a damaged file can be
-    made anew. Only a large value, which is the baseline, is let go once it is on disk.
+    made anew. Only a large value, which is the snapshot, is let go once it is on disk.
     """
 
     def __init__(self, path: Path) -> None:

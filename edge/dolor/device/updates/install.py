@@ -9,7 +9,7 @@ from dolor.core.bundle.layers import place_of
 from dolor.core.bundle.signing import digest_of
 from dolor.core.bundle.trailer import body_of
 from dolor.core.errors import InputError
-from dolor.device.updates.selftest import Measured, run_apart
+from dolor.device.updates.selftest import Measured, self_test
 from dolor.device.updates.store import ModelStore
 from dolor.protocol.models import Layer, Model, Outcome, Promotion, State
 
@@ -48,7 +48,7 @@ def examine(
         _check_order(layer, state)
     under = _layers_under(layer, state)
     needed = store.contents(under) if layer.partial else []
-    measured = run_apart([*needed, content], config, state.sensors)
+    measured = self_test([*needed, content], config, state.sensors)
     return Model((*under, layer), measured.label), measured
 
 

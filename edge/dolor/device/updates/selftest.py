@@ -43,7 +43,7 @@ class _Request(msgspec.Struct, frozen=True):
     frames_per_s: float
 
 
-def run_apart(layers: list[bytes], config: Config, seen: Iterable[Sensor]) -> Measured:
+def self_test(layers: list[bytes], config: Config, seen: Iterable[Sensor]) -> Measured:
     """Return what the model costs on this bed, or raise ValueError with why it cannot serve."""
     request = _Request(layers, bed_sensors(config, seen), config.vision.max_frames_per_s)
     try:

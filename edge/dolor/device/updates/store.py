@@ -4,8 +4,6 @@ A bundle is whole on disk before the state names it, the state changes by one re
 goes only once the state has ceased to name it. So a power cut leaves the old model or the new.
 """
 
-import fcntl
-import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,7 +14,7 @@ from dolor.core.bundle import archive
 from dolor.core.bundle.codec import Bundle, as_input_error, load_bundle
 from dolor.core.bundle.layers import compose
 from dolor.core.errors import InputError
-from dolor.files import write_atomically
+from dolor.files import locked, write_atomically
 from dolor.protocol.models import STATE_VERSION, Layer, Model, Outcome, State
 
 
@@ -49,7 +47,9 @@ class ModelStore:
     @contextmanager
     def edit(self) -> Iterator[State]:
         """Yield the state, and store it if the block changed it and ended well."""
-        with as_input_error(self.folder), self._locked():
+        with as_input_error(self.folder):
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        with as_input_error(self.folder), locked(self.folder):
             state = self.read()
             before = msgspec.json.encode(state)
             yield state
@@ -91,7 +91,7 @@ class ModelStore:
         with as_input_error(model.label):
             return compose(self.contents(model.layers))
 
-    def first_sound(
+    def first_working(
         self, state: State, failed: Collection[Model] = ()
     ) -> tuple[Model, Bundle, str | None]:
         """Return the active model or else the best stand-in, its bundle, and why it stands in."""
@@ -119,13 +119,3 @@ class ModelStore:
 
     def _path(self, digest: str) -> Path:
         return self.folder / f"{digest}.dolor"
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        self.folder.mkdir(0o700, parents=True, exist_ok=True)
-        descriptor = os.open(self.folder, os.O_RDONLY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(descriptor)

@@ -147,7 +147,7 @@ class Updater:
 
     def _load(self) -> None:
         self._loaded_for = self._state.active, self._state.files_renewed
-        found = self._store.first_sound(self._state, self._failed)
+        found = self._store.first_working(self._state, self._failed)
         self._running, self._bundle, self._fault = found
         self._candidate = None  # it ran beside another model
         because = f", because {self._fault}" if self._fault else ""
@@ -204,14 +204,16 @@ class Updater:
         settings = self._config.models
         if figures.seconds < settings.shadow_s:
             return False, None
-        return True, concern_about(figures, settings.max_disagreement) or _left(doubt, figures)
+        return True, concern_about(figures, settings.max_disagreement) or _remaining_doubt(
+            doubt, figures
+        )
 
     def _copy_shadow(self, state: State) -> bool:
         shadow, stored = self._shadow, state.candidate
         if not (shadow and stored and self._candidate and stored.model == self._candidate[0]):
             return False
         stored.shadow = copy.copy(shadow.figures)
-        stored.doubt = _left(stored.doubt, shadow.figures)
+        stored.doubt = _remaining_doubt(stored.doubt, shadow.figures)
         stored.shadow_done, stored.concern = self._verdict(shadow.figures, stored.doubt)
         if stored.concern and stored.promotion == "after_shadow":
             stored.promotion = "hold"  # or a long calm would thin the concern out
@@ -251,6 +253,6 @@ class Updater:
         self._alarm = reason, self._time_s + FAILURE_ALARM_S
 
 
-def _left(doubt: str | None, figures: ShadowFigures) -> str | None:
+def _remaining_doubt(doubt: str | None, figures: ShadowFigures) -> str | None:
     """A candidate that alerts in shadow, where the bed has alerted too, has shown enough."""
     return None if figures.current_alerts and figures.candidate_alerts else doubt

@@ -12,7 +12,7 @@ from dolor_ward.settings import WardConfig
 from dolor_ward.stays import Stays
 
 
-def restored_bed(row: BedRow, history: History, config: WardConfig, now: Now) -> BedState:
+def load_bed(row: BedRow, history: History, config: WardConfig, now: Now) -> BedState:
     name = row.bed
     kept = history.of_bed(Stay, name), history.of_bed(DeviceStay, name)
     stays = Stays(row, now, *kept, history.of_bed(BedOrder, name))
@@ -21,7 +21,7 @@ def restored_bed(row: BedRow, history: History, config: WardConfig, now: Now) ->
     history = history.of_stay(bed.stay.id)
     for alert in history.open_alerts(name) + history.unplaced_alerts(name):
         bed.alarms.recall(alert, history.events_of(alert))
-    restore_chart(bed, history)
+    load_chart(bed, history)
     with suppress(sqlite3.Error):  # a damaged trend must not keep alarms off the page
         if (heard := history.last_heard(name)) is not None:
             bed.heard_steady = now.at_wall(heard).steady
@@ -32,7 +32,7 @@ def restored_bed(row: BedRow, history: History, config: WardConfig, now: Now) ->
     return bed
 
 
-def restore_chart(bed: BedState, history: History) -> None:
+def load_chart(bed: BedState, history: History) -> None:
     entries = history.of_stay(bed.stay.id).unstruck_entries(bed.id)
     bed.chart.add(*(entry for entry in entries if entry.kind != "command"))
     if answered := history.last_answered(bed.stay):
