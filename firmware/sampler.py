@@ -1,6 +1,6 @@
 """Samples GP26, GP27 and GP28 at 512 Hz and sends them over USB. For MicroPython on a Pico.
 
-The wire format is in docs/device.md; the host's side is dolor/hardware/pico.py.
+The wire format is in docs/device.md; the host's side is dolor/device/hardware/pico.py.
 """
 
 import binascii

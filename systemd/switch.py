@@ -81,7 +81,7 @@ def switch(machine: Machine, release: Path) -> None:
     if not (release / "units").is_dir():
         raise UpgradeError("there is no earlier version to go back to")
     if release != machine.previous.resolve():  # which has run here, and may lack these names
-        _try_apart(machine, release)
+        _run_self_check(machine, release)
     before = _running_release(machine)
     active = [s for s in SERVICES if machine.state(s).get("ActiveState") == "active"]
     if before is None or not active:
@@ -94,7 +94,7 @@ def switch(machine: Machine, release: Path) -> None:
         shutil.rmtree(old)
 
 
-def _try_apart(machine: Machine, release: Path) -> None:
+def _run_self_check(machine: Machine, release: Path) -> None:
     """Have the release read this machine's settings and load its model, while the old one runs."""
     command = [str(release / "bin/python"), "-I", "-c", SELF_CHECK, str(machine.root / "etc/dolor")]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -1,6 +1,5 @@
 """Reading a settings file, and writing any file safely."""
 
-import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -74,6 +73,8 @@ def sync(path: Path) -> None:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Take turns with every other process that locks this folder."""
+    import fcntl  # not on Windows, where settings must still load
+
     with _descriptor(folder) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield

@@ -1,6 +1,8 @@
 """Keeping features while monitoring, and the silent study."""
 
+import json
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -9,6 +11,7 @@ from dolor.core.alerts import Alarm
 from dolor.core.commands import Admit, Care, Discharge, ResetBaseline, SetRecording
 from dolor.core.records import Assessment
 from dolor.device import archive
+from dolor.device.mqtt.storage import Store
 from dolor.device.recording import RecordingWriter
 from dolor.replay.readers import stored
 from dolor.replay.rerun import rerun
@@ -89,6 +92,18 @@ def test_a_withdrawal_that_a_power_cut_interrupts_is_finished_at_the_next_start(
     assert len(parts(tmp_path)) == 2
     start().close()
     assert [stored.describe(part).stay for part in parts(tmp_path)] == [following]
+
+
+def test_a_withdrawal_that_was_stored_without_the_list_is_finished_too(start, tmp_path):
+    with start() as bed:
+        stay = bed.play(calm=5)[0].stay
+    with closing(Store(tmp_path / "state" / "outbox-bed1.sqlite")) as store:
+        record = json.loads(store.values["patient"]) | {"consent": False}
+        del record["withdrawn"]
+        store.write({"patient": json.dumps(record).encode()})
+    with start() as bed:
+        assert bed.status().withdrawn == (stay,)
+    assert not parts(tmp_path)
 
 
 def test_what_is_kept_under_a_renewed_consent_outlasts_a_restart(start, tmp_path):

@@ -25,20 +25,26 @@ READINGS = {
 }
 
 
-def stump_bundle() -> Bundle:
+def stump_forest(split: float, pain_is_above: bool = True) -> Forest:
+    """One tree with one split. A missing input reads as calm."""
+    calm, pain = [0.9, 0.1], [0.1, 0.9]
     arrays = {
         "roots": np.array([0]),
         "children": np.array([[1, 2], [1, 1], [2, 2]]),
         "feature": np.zeros(3, int),
-        "threshold": np.full(3, -0.5),
-        "missing_right": np.ones(3, bool),
-        "value": np.array([[0.5, 0.5], [0.1, 0.9], [0.9, 0.1]]),
+        "threshold": np.full(3, split),
+        "missing_right": np.full(3, not pain_is_above),
+        "value": np.array([[0.5, 0.5], *((calm, pain) if pain_is_above else (pain, calm))]),
     }
+    return Forest(arrays, 1)
+
+
+def stump_bundle() -> Bundle:
     specs = (
         HeadSpec("face", ("face",), (f"{_FEATURE}:change",), 0.5, can_alert=True),
         HeadSpec("arrival", ("face",), (_FEATURE,), 0.5, can_alert=False, role="arrival"),
     )
-    heads = tuple(Head(spec, Forest(arrays, 1)) for spec in specs)
+    heads = tuple(Head(spec, stump_forest(-0.5, pain_is_above=False)) for spec in specs)
     return Bundle(Manifest("stump", 1, specs), heads, {}, "")
 
 

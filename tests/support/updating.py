@@ -12,7 +12,6 @@ from dolor import cli
 from dolor.config import Config, load_config
 from dolor.core.bundle import archive, signing
 from dolor.core.bundle.codec import Bundle, Manifest, encode_bundle
-from dolor.core.heads.forest import Forest
 from dolor.core.heads.head import Head, HeadSpec
 from dolor.core.records import SignalBlock, Tick
 from dolor.demo.simulation.signals import SimulatedSignals
@@ -22,6 +21,7 @@ from dolor.device.updates.store import ModelStore
 from dolor.protocol.messages import AlertMessage, AssessmentMessage, NurseCommand, encode
 from dolor.protocol.models import State
 from dolor_tools import cli as tools_cli
+from tests.support.beds import stump_forest
 from tests.support.broker import toml_table
 
 FEATURES = {
@@ -33,16 +33,8 @@ SOUND, ALWAYS, NEVER = 0.1, -1e9, 1e9  # where a stump splits
 
 
 def stump(sensor: str = "emg", split: float = SOUND, can_alert: bool = True) -> Head:
-    arrays = {
-        "roots": np.array([0]),
-        "children": np.array([[1, 2], [1, 1], [2, 2]]),
-        "feature": np.zeros(3, int),
-        "threshold": np.full(3, split),
-        "missing_right": np.zeros(3, bool),
-        "value": np.array([[0.5, 0.5], [0.9, 0.1], [0.1, 0.9]]),
-    }
     spec = HeadSpec(sensor, (sensor,), (FEATURES[sensor],), 0.5, can_alert)
-    return Head(spec, Forest(arrays, 1))
+    return Head(spec, stump_forest(split))
 
 
 def make_bundle(
