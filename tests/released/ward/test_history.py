@@ -74,7 +74,7 @@ def test_the_ward_goes_on_from_it_even_with_a_fast_clock(path):
     before = counts(path)
     with closing(Database(path)) as database:
         station = Station(WardConfig(), database)
-        assert station.beds["bed1"].to_reassess.note == "paracetamol, third patient"
+        assert station.beds["bed1"].chart.to_reassess.note == "paracetamol, third patient"
         assert [alert.waiting for alert in station.beds["bed2"].open_alerts()] == [True]
         [answered] = station.history.alerts("bed1", 0)
         assert answered.answered_by == "admin" and answered.first_answered < answered.answered
