@@ -8,6 +8,10 @@ from dolor.core.records import Floats
 MAX_DEPTH = 64
 
 
+def _as_kind(array: NDArray, kind: str, otherwise: type) -> NDArray:
+    return array if array.dtype.kind == kind else array.astype(otherwise, casting="safe")
+
+
 class Forest:
     """All trees' nodes in one set of arrays, walked together.
 
@@ -18,12 +22,13 @@ class Forest:
 
     def __init__(self, arrays: dict[str, NDArray], input_count: int) -> None:
         self.arrays = arrays
-        self._roots = arrays["roots"].astype(np.intp, casting="safe")
-        self._feature = arrays["feature"].astype(np.intp, casting="safe")
-        self._threshold = arrays["threshold"].astype(np.float64, casting="safe")
-        self._missing_right = arrays["missing_right"].astype(bool, casting="safe")
-        children = arrays["children"].astype(np.intp, casting="safe")
-        self._value = arrays["value"].astype(np.float64, casting="safe")
+        # The bundle's own arrays are used where they fit: copies would double a bed's forests.
+        self._roots = _as_kind(arrays["roots"], "i", np.intp)
+        self._feature = _as_kind(arrays["feature"], "i", np.intp)
+        self._threshold = _as_kind(arrays["threshold"], "f", np.float64)
+        self._missing_right = _as_kind(arrays["missing_right"], "b", bool)
+        children = _as_kind(arrays["children"], "i", np.intp)
+        self._value = _as_kind(arrays["value"], "f", np.float64)
         self._depth = self._checked_depth(children, input_count)
         self._children = children.ravel()
         self._mean = np.full(len(self._roots), 1 / len(self._roots))
@@ -43,18 +48,20 @@ class Forest:
         # scikit-learn rounds its inputs to float32 before it compares them.
         inputs = inputs.astype(np.float32).astype(np.float64)
         any_missing = np.isnan(inputs).any()
-        nodes = self._roots
+        nodes = self._roots.astype(np.intp)
         path = [nodes]
         for _ in range(self._depth):
-            asked = inputs[self._feature[nodes]]
+            asked = inputs.take(self._feature[nodes])
             right = asked > self._threshold[nodes]
             if any_missing:
                 right |= np.isnan(asked) & self._missing_right[nodes]
-            nodes = self._children[nodes + nodes + right]
+            nodes = self._children[nodes + nodes + right].astype(np.intp)
+            if nodes.tobytes() == path[-1].tobytes():  # every tree has reached a leaf
+                break
             path.append(nodes)
         return path
 
-    def _checked_depth(self, children: NDArray[np.intp], input_count: int) -> int:
+    def _checked_depth(self, children: NDArray, input_count: int) -> int:
         count = self._feature.size
         columns = (self._feature, self._threshold, self._missing_right)
         if (
@@ -64,22 +71,22 @@ class Forest:
             or self._value.shape[0] != count
             or self._value.shape[1] < 2
             or self._roots.ndim != 1
-            or not self._roots.size
+            or not (self._roots.size and count)
         ):
             raise ValueError("the forest's arrays do not fit together")
         indices = ((self._roots, count), (children, count), (self._feature, input_count))
-        if any(((index < 0) | (index >= limit)).any() for index, limit in indices):
+        if any(index.min() < 0 or index.max() >= limit for index, limit in indices):
             raise ValueError("a tree has an index out of range")
-        if not ((self._value >= 0) & (self._value <= 1)).all():
+        if not 0 <= self._value.min() <= self._value.max() <= 1:
             raise ValueError("a tree has a probability outside 0 to 1")
-        own = np.arange(count)[:, None]
-        leaf = (children == own).all(1)
-        if (children[~leaf] <= own[~leaf]).any():
+        own, (left, right) = np.arange(count, dtype=np.int32), children.T
+        inner = (left != own) | (right != own)
+        if (inner & ((left <= own) | (right <= own))).any():
             raise ValueError("a tree has a cycle")
         reached = np.zeros(count, bool)
         reached[self._roots] = True
         for depth in range(MAX_DEPTH + 1):
-            below = children[reached & ~leaf]
+            below = children[np.flatnonzero(reached & inner)]
             if not below.size:
                 return depth
             reached[:] = False
