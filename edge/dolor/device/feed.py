@@ -17,13 +17,12 @@ from dolor.device.hardware.camera import Camera, camera_child
 from dolor.device.hardware.driver import Driver
 from dolor.device.hardware.sensors import Sensors, sampler_child
 from dolor.device.hardware.streams import Streams, streams_child
-from dolor.device.hardware.wire import BATCH_S
+from dolor.device.hardware.wire import FRAME_BATCH_S
 
 # Batches bring most ticks. These come between them, so that a nurse's command never waits long.
-TICK_EVERY_S = HOP_S / 2
-TICK_PHASE_S = HOP_S / 4
-MAX_LAG_S = 1.5  # the longest that a late driver can hold up an assessment
-MAX_FRAME_AGE_S = 1.2
+TICK_EVERY_S = 0.35  # no multiple of a CPU quota's period, or the governor would not notice one
+MAX_LAG_S = FRAME_BATCH_S + 1.0  # the longest that a late driver can hold up an assessment
+MAX_FRAME_AGE_S = FRAME_BATCH_S + 0.7
 
 
 class Clock:
@@ -65,7 +64,7 @@ class Feed:
                     self._tick_s = hop_s
                     yield Tick(hop_s)
                 self._tick_s = complete_s
-                tick_due_s = now_s + TICK_EVERY_S - (now_s - TICK_PHASE_S) % TICK_EVERY_S
+                tick_due_s = now_s + TICK_EVERY_S
                 self.governor.review(now_s, self.dropped_frames)
                 yield Tick(complete_s)
             for driver in self.drivers:
@@ -118,7 +117,9 @@ def require_sensor(config: Config, config_path: Path) -> None:
 
 
 @contextlib.contextmanager
-def open_feed(config: Config, config_path: Path, frame_batch_s: float = BATCH_S) -> Iterator[Feed]:
+def open_feed(
+    config: Config, config_path: Path, frame_batch_s: float = FRAME_BATCH_S
+) -> Iterator[Feed]:
     """Open the configured sensors. Their processes start when the feed is first read."""
     require_sensor(config, config_path)
     timeline = Clock()

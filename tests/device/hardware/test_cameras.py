@@ -125,7 +125,7 @@ def test_late_frames_are_dropped_and_counted(mount):
 
     def dawdle():
         mounted.frames.clear()
-        time.sleep(2)
+        time.sleep(3)
         mounted.poll()
         assert len(mounted.frames) <= MAX_WAITING_FRAMES
         return mounted.camera.dropped_frames

@@ -1,7 +1,6 @@
 """The service's side of a camera. The capture itself runs in `camera_child`."""
 
 import math
-import socket
 import zlib
 from pathlib import Path
 from typing import Any
@@ -16,8 +15,8 @@ from dolor.core.faults import Fault
 from dolor.core.records import Frame, Image, Sensor
 from dolor.core.settings import VisionSettings
 from dolor.device.hardware import wire
-from dolor.device.hardware.child import LONGEST_RETRY_S, Child
-from dolor.device.hardware.driver import Driver, RateMeter
+from dolor.device.hardware.child import LONGEST_RETRY_S, Child, ChildDriver
+from dolor.device.hardware.driver import RateMeter
 
 FROZEN_AFTER_S = 2.0
 # An encoder leaves out a still scene's noise, so nothing need change until its next key frame.
@@ -33,7 +32,10 @@ WIDTH_PX = {"qvga": 320, "vga": 640}
 
 
 def camera_child(
-    settings: CameraSettings, vision: VisionSettings, origin_s: float, batch_s: float = wire.BATCH_S
+    settings: CameraSettings,
+    vision: VisionSettings,
+    origin_s: float,
+    batch_s: float = wire.FRAME_BATCH_S,
 ) -> Child:
     spec = {
         "camera": msgspec.structs.replace(
@@ -76,13 +78,12 @@ class RecentPictures:
         return not known
 
 
-class Camera(Driver):
+class Camera(ChildDriver):
     """Asks for one batch at a time, so none can queue."""
 
     def __init__(self, settings: CameraSettings, child: Child) -> None:
-        super().__init__(["face"])
+        super().__init__(["face"], child)
         self._settings = settings
-        self._child = child
         self._rate = RateMeter()
         self._is_compressed = settings.kind == "rtsp"
         self._recent = RecentPictures(
@@ -92,10 +93,6 @@ class Camera(Driver):
         self._has_asked = True
 
     @property
-    def socket(self) -> socket.socket | None:
-        return self._child.socket
-
-    @property
     def complete_s(self) -> float:
         return self._newest_s if self.reasons["face"] is None else math.inf
 
@@ -103,9 +100,6 @@ class Camera(Driver):
         if not self._has_asked:
             self._has_asked = True
             self._child.send(wire.FRAME_REQUEST.pack(1 / self.frames_per_s))
-
-    def close(self) -> None:
-        self._child.close()
 
     def _collect(self, now_s: float) -> None:
         self._rate.add(now_s, 0)
@@ -157,5 +151,5 @@ class Camera(Driver):
         return {
             "source": self._settings.kind,
             "rate_hz": self._rate.per_s,
-            "restarts": max(self._child.starts - 1, 0),
+            "restarts": self._restarts,
         }

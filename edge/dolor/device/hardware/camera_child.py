@@ -1,7 +1,7 @@
 """The camera's process. A capture can block for ever, and only a process can be killed."""
 
+import math
 import socket
-from collections import deque
 from typing import Any
 
 import msgspec
@@ -13,43 +13,46 @@ from dolor.core.records import Image
 from dolor.device.hardware import wire
 from dolor.device.hardware.capture import CAPTURES
 
-MAX_WAITING_FRAMES = 16
+MAX_WAITING_FRAMES = 24
 
 
 class Batch:
-    """The frames that wait to be sent. When it is full, the oldest gives way."""
+    """The frames that wait, laid out as they are sent. When it is full, the oldest gives way."""
 
-    def __init__(self) -> None:
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.shape = shape
+        self._times_s: list[float] = []
+        self._frame_bytes = wire.FRAME_HEADER.size + math.prod(shape)
+        self._message = np.empty(
+            wire.HEADER.size + MAX_WAITING_FRAMES * self._frame_bytes, np.uint8
+        )
+        self._frames = self._message[wire.HEADER.size :].reshape(MAX_WAITING_FRAMES, -1)
+        self._pictures = [f[wire.FRAME_HEADER.size :].reshape(shape) for f in self._frames]
         self.dropped = 0
-        self._waiting: deque[tuple[float, Image]] = deque()
-        self._spare: list[Image] = []
 
     def add(self, time_s: float, luma: Image) -> None:
-        if len(self._waiting) == MAX_WAITING_FRAMES:
-            self._spare.append(self._waiting.popleft()[1])
+        if len(self._times_s) == MAX_WAITING_FRAMES:
+            self._frames[:-1] = self._frames[1:]
+            del self._times_s[0]
             self.dropped += 1
-        kept = self._spare.pop() if self._spare else None
-        if kept is None or kept.shape != luma.shape:
-            kept = np.empty(luma.shape, np.uint8)
-        kept[:] = luma
-        self._waiting.append((time_s, kept))
+        self._pictures[len(self._times_s)][...] = luma
+        self._times_s.append(time_s)
 
     def send(self, parent: wire.Parent) -> None:
-        length = sum(wire.FRAME_HEADER.size + luma.size for _, luma in self._waiting)
-        lead = wire.HEADER.pack(wire.FRAMES, length)
-        while self._waiting:
-            time_s, luma = self._waiting.popleft()
-            header = wire.FRAME_HEADER.pack(time_s, *luma.shape, min(self.dropped, 0xFFFF))
-            parent.socket.sendall(b"".join([lead, header, luma.data]))
-            self._spare.append(luma)
-            lead, self.dropped = b"", 0
+        message, at = self._message.data, wire.HEADER.size
+        for time_s in self._times_s:
+            wire.FRAME_HEADER.pack_into(message, at, time_s, *self.shape, min(self.dropped, 0xFFFF))
+            at, self.dropped = at + self._frame_bytes, 0
+        wire.HEADER.pack_into(message, 0, wire.FRAMES, at - wire.HEADER.size)
+        parent.socket.sendall(message[:at])
+        self._times_s.clear()
 
 
 def stream(parent: wire.Parent, spec: dict[str, Any]) -> None:
     """Keep the camera's own queue empty, and send a batch when one is due and asked for."""
     settings = msgspec.convert(spec["camera"], CameraSettings)
     capture = CAPTURES[settings.kind](settings, spec["width_px"], spec["frames_per_s"])
-    limit, batch, due_s = FrameLimit(spec["frames_per_s"]), Batch(), 0.0
+    limit, batch, due_s = FrameLimit(spec["frames_per_s"]), Batch((0, 0)), 0.0
     while True:
         is_timely = capture.grab()
         now_s = parent.now_s()
@@ -57,9 +60,11 @@ def stream(parent: wire.Parent, spec: dict[str, Any]) -> None:
         if not (is_timely and limit.admits(now_s)):
             continue
         luma = capture.grey()
-        batch.add(
-            now_s, np.rot90(luma, -settings.rotation_deg // 90) if settings.rotation_deg else luma
-        )
+        if settings.rotation_deg:
+            luma = np.rot90(luma, -settings.rotation_deg // 90)
+        if luma.shape != batch.shape:
+            batch = Batch(luma.shape)
+        batch.add(now_s, luma)
         if now_s < due_s:
             continue
         if due_s:  # the first needs no asking

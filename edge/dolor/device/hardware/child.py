@@ -6,11 +6,14 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 
+from dolor.core.records import Sensor
 from dolor.device.hardware import wire
+from dolor.device.hardware.driver import Driver
 from dolor.device.hardware.printout import Printout, without_urls
 
 START_LIMIT_S = 30.0  # a Pi Zero takes long to import picamera2
@@ -155,3 +158,22 @@ class Child:
             payload = self._buffer[start : self._taken]
             messages.append((kind, payload if kind == wire.FRAMES else bytes(payload)))
         return messages
+
+
+class ChildDriver(Driver):
+    """A driver whose hardware is read by a child."""
+
+    def __init__(self, sensors: Iterable[Sensor], child: Child) -> None:
+        super().__init__(sensors)
+        self._child = child
+
+    @property
+    def socket(self) -> socket.socket | None:
+        return self._child.socket
+
+    def close(self) -> None:
+        self._child.close()
+
+    @property
+    def _restarts(self) -> int:
+        return max(self._child.starts - 1, 0)

@@ -1,12 +1,13 @@
 """What the operating system says of the board. Each answer is None where it does not say."""
 
 import ctypes
+import os
 import subprocess
 from pathlib import Path
 
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
-OWN_STATUS = Path("/proc/self/status")
+OWN_PAGES = Path("/proc/self/statm")
 QUOTA_FILES = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
 THERMAL_ZONE = Path("/sys/class/thermal/thermal_zone0/temp")
 
@@ -21,8 +22,9 @@ def _words(path: Path) -> list[str]:
 
 
 def resident_mib() -> float | None:
-    words = _words(OWN_STATUS)
-    return int(words[words.index("VmRSS:") + 1]) / 1024 if "VmRSS:" in words else None
+    return next(
+        (int(word) * os.sysconf("SC_PAGESIZE") / 2**20 for word in _words(OWN_PAGES)[1:]), None
+    )
 
 
 def release_free_memory() -> None:

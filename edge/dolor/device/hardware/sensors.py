@@ -1,7 +1,6 @@
 """The service's side of the biosensors. The sampling itself runs in `ads1x15` or `pico`."""
 
 import math
-import socket
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,8 +11,8 @@ from dolor.config import EcgSettings, FrontEndSettings, SensorSettings
 from dolor.core.faults import Fault
 from dolor.core.records import Floats, Sensor, Signal
 from dolor.device.hardware import frontends, wire
-from dolor.device.hardware.child import Child
-from dolor.device.hardware.driver import Driver, RateMeter
+from dolor.device.hardware.child import Child, ChildDriver
+from dolor.device.hardware.driver import RateMeter
 from dolor.device.hardware.gpio import InputPin, PinError
 from dolor.device.hardware.resample import RATE_HZ, Resampler
 
@@ -63,11 +62,10 @@ class _Channel:
     settled_s: float = 0.0
 
 
-class Sensors(Driver):
+class Sensors(ChildDriver):
     def __init__(self, settings: SensorSettings, child: Child, gpio_chip: str | None) -> None:
-        super().__init__(settings.wired)
+        super().__init__(settings.wired, child)
         self._settings = settings
-        self._child = child
         self._counts: dict[str, int] = {}
         self._channels = []
         for signal, table in settings.wired.items():
@@ -76,16 +74,12 @@ class Sensors(Driver):
             self._channels.append(_Channel(signal, table, Resampler(signal), lines))
 
     @property
-    def socket(self) -> socket.socket | None:
-        return self._child.socket
-
-    @property
     def complete_s(self) -> float:
         working = (c for c in self._channels if self.reasons[c.signal] is None)
         return min((channel.resampler.complete_s for channel in working), default=math.inf)
 
     def close(self) -> None:
-        self._child.close()
+        super().close()
         for channel in self._channels:
             for pin in channel.pins:
                 pin.close()
@@ -151,6 +145,6 @@ class Sensors(Driver):
             "target_hz": min(RATE_HZ, _reads_per_s(self._settings, channel.signal)),
             "volts": channel.volts,
             "missing_s": round(channel.resampler.missing_s, 2),
-            "restarts": max(self._child.starts - 1, 0),
+            "restarts": self._restarts,
             **self._counts,
         }

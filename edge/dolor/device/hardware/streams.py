@@ -2,7 +2,6 @@
 
 import importlib.util
 import math
-import socket
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,8 +13,8 @@ from dolor.core.errors import InputError
 from dolor.core.faults import Fault
 from dolor.core.records import SIGNALS, Sensor, SensorFault, Signal
 from dolor.device.hardware import wire
-from dolor.device.hardware.child import Child
-from dolor.device.hardware.driver import Driver, RateMeter
+from dolor.device.hardware.child import Child, ChildDriver
+from dolor.device.hardware.driver import RateMeter
 from dolor.device.hardware.stream_grid import StreamGrid
 
 
@@ -33,25 +32,17 @@ class _Source:
     rate: RateMeter = field(default_factory=RateMeter)
 
 
-class Streams(Driver):
+class Streams(ChildDriver):
     """Until the streams have said which signals there are, all three count as awaited."""
 
     def __init__(self, child: Child) -> None:
-        super().__init__(SIGNALS)
-        self._child = child
+        super().__init__(SIGNALS, child)
         self._sources: dict[Sensor, _Source] = {}
-
-    @property
-    def socket(self) -> socket.socket | None:
-        return self._child.socket
 
     @property
     def complete_s(self) -> float:
         working = (s for signal, s in self._sources.items() if self.reasons.get(signal, "") is None)
         return min((source.grid.complete_s for source in working), default=math.inf)
-
-    def close(self) -> None:
-        self._child.close()
 
     def _collect(self, now_s: float) -> None:
         for source in self._sources.values():
@@ -88,7 +79,7 @@ class Streams(Driver):
             self._sources[signal].grid.missing_s = before.grid.missing_s
 
     def _figures(self, sensor: Sensor) -> dict[str, Any]:
-        figures = {"source": "lsl", "restarts": max(self._child.starts - 1, 0)}
+        figures = {"source": "lsl", "restarts": self._restarts}
         if source := self._sources.get(sensor):
             figures.update(
                 stream=source.stream,

@@ -26,7 +26,7 @@ FRAME_REQUEST = struct.Struct(
     "<d"
 )  # to the child: one more batch, of frames at this period in seconds
 # How often a child sends. Work on a cold cache costs far more, so the service wakes seldom.
-BATCH_S = 0.5
+BATCH_S, FRAME_BATCH_S = 0.5, 1.0
 BATCH_LAG_S = 0.03  # so that the batch which follows a window's end holds all of that window
 
 Message = tuple[bytes, bytes | memoryview]
