@@ -30,6 +30,7 @@ Row = dict[str, Any]
 POINT_COLUMNS = tuple(f"{axis}_{point}" for axis in "xy" for point in range(66))
 FACE_COLUMNS = (*POINT_COLUMNS, "pitch", "yaw", "roll", *ACTION_UNIT_NAMES, "pspi")
 FRAME_COLUMNS = ("time", "found", *FACE_COLUMNS, "measured", "reason")
+VERDICT_COLUMNS = ("time", "state", "score", "reason")  # a window's features follow
 ALERT_COLUMNS = ("time", "id", "kind", "event", "priority", "reason")
 _NO_FACE = (math.nan,) * len(FACE_COLUMNS)
 
@@ -49,6 +50,11 @@ class FrameResult(NamedTuple):
     face: tuple[float, ...]  # as `FACE_COLUMNS`
     measured: bool  # False for a frame that the bed would skip, which repeats the one before
     reason: str | None
+
+    @property
+    def units(self) -> tuple[float, ...]:
+        """The action units, and then PSPI."""
+        return self.face[-len(ACTION_UNIT_NAMES) - 1 :]
 
     def cells(self) -> tuple[Any, ...]:
         return round(self.time_s, 6), self.found, *self.face, self.measured, self.reason
@@ -131,7 +137,7 @@ class Replay:
         self._inputs = inputs
         sensors = (sensor for sensor in SENSORS if sensor in inputs.recording.sensors)
         names = (name for sensor in sensors for name in FEATURE_NAMES[sensor])
-        self.window_columns = ("time", "state", "score", "reason", *names)
+        self.window_columns = (*VERDICT_COLUMNS, *names)
         self._empty_row = dict.fromkeys(self.window_columns)
         self._time_s = 0.0
 
@@ -171,11 +177,11 @@ class Replay:
 
 
 class _Frames:
-    """Holds a second's frames, because their poses cost as much together as each does alone."""
+    """Holds a second's frames, because their poses cost less together."""
 
     def __init__(self) -> None:
         self._waiting: list[tuple[float, bool, FaceView | None, str | None]] = []
-        self._latest = FrameResult(0.0, False, _NO_FACE, False, None)
+        self._latest: tuple[bool, tuple[float, ...], str | None] = False, _NO_FACE, None
 
     def add(self, time_s: float, monitor: Monitor | None) -> None:
         """Without a monitor, it is a frame that was skipped."""
@@ -184,21 +190,25 @@ class _Frames:
 
     def results(self) -> Iterator[FrameResult]:
         waiting, self._waiting = self._waiting, []
-        faces = _faces([view for _, _, view, _ in waiting if view])
+        faces = _faces([*dict.fromkeys(view for _, _, view, _ in waiting if view)])
         for time_s, measured, view, reason in waiting:
             if measured:
-                face = next(faces) if view else _NO_FACE
-                self._latest = FrameResult(time_s, bool(view), face, True, reason)
-            yield self._latest._replace(time_s=time_s, measured=measured)
+                self._latest = bool(view), faces[view] if view else _NO_FACE, reason
+            found, face, reason = self._latest
+            yield FrameResult(time_s, found, face, measured, reason)
 
 
-def _faces(views: list[FaceView]) -> Iterator[tuple[float, ...]]:
+def _faces(views: list[FaceView]) -> dict[FaceView, tuple[float, ...]]:
+    if not views:
+        return {}
     points = np.stack([view.points for view in views])
     # Pixels count from the picture's corner, as in `dolor-tools landmarks`.
     flat = (points + 0.5).transpose(0, 2, 1).reshape(len(views), -1)
     places = np.hstack([flat, views[-1].angles_deg(points)]).tolist()
-    for place, view in zip(places, views, strict=True):
-        yield *place, *action_units(view.units).values()
+    return {
+        view: (*place, *action_units(view.units).values())
+        for place, view in zip(places, views, strict=True)
+    }
 
 
 def _path(file: File) -> Path:

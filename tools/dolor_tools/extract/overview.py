@@ -49,8 +49,7 @@ class Overview:
     def add(self, result: FrameResult | Output) -> None:
         if isinstance(result, FrameResult):
             if result.measured and not result.reason:
-                units = result.face[-len(UNIT_LABELS) :]
-                self._add(result.time_s, np.s_[len(_PER_SECOND) :], units)
+                self._add(result.time_s, np.s_[len(_PER_SECOND) :], result.units)
         elif isinstance(result, Assessment):
             self._add_second(result)
         else:

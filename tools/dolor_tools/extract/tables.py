@@ -14,7 +14,14 @@ from dolor.core.bundle.layers import load_as_run
 from dolor.core.errors import InputError
 from dolor.core.records import Assessment
 from dolor.core.settings import MonitorSettings
-from dolor.replay.analysis import ALERT_COLUMNS, FACE_COLUMNS, FRAME_COLUMNS, FrameResult, Replay
+from dolor.replay.analysis import (
+    ALERT_COLUMNS,
+    FACE_COLUMNS,
+    FRAME_COLUMNS,
+    VERDICT_COLUMNS,
+    FrameResult,
+    Replay,
+)
 from dolor.replay.inputs import ReplayInputs
 from dolor.replay.readers import ReadOptions
 from dolor.replay.readers.track import reading
@@ -22,6 +29,7 @@ from dolor_tools.extract.overview import Overview
 from dolor_tools.extract.search import TABLE_ENDINGS, Found
 
 _FACE_CELLS = ",".join(["%.2f"] * len(FACE_COLUMNS))
+_FEATURES = slice(len(VERDICT_COLUMNS), None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +78,7 @@ class Extractor:
                 frames.write(f"{time_s:.4f},{is_found},{face_cells},{measured},{reason or ''}\n")
             elif isinstance(result, Assessment):
                 cells = list(run.window_row(result).values())
-                cells[4:] = ["" if value is None else f"{value:.7g}" for value in cells[4:]]
+                cells[_FEATURES] = ["" if v is None else f"{v:.7g}" for v in cells[_FEATURES]]
                 window_rows.writerow(cells)
                 bar.update()
             else:

@@ -42,12 +42,18 @@ class FaceMeasures:
         self._brightness = self._sharpness = 0.0
         self._started_at_s = math.inf
         self._usable_key: KeyFrame | None = None
+        self._viewed: tuple[KeyFrame, FaceView] | None = None
         self.reason: str | None = None
         self._last_reason: str = Fault.WARMING_UP
         self._last_reason_at_s = -math.inf
 
     def view(self, key: KeyFrame, scale: float) -> FaceView:
         """Describe the newest frame, which was scaled by this much to the working size."""
+        if self._viewed is None or self._viewed[0] is not key:
+            self._viewed = key, self._new_view(key, scale)
+        return self._viewed[1]
+
+    def _new_view(self, key: KeyFrame, scale: float) -> FaceView:
         points = key.points
 
         def angles_deg(stack: Floats) -> Floats:
