@@ -1,6 +1,7 @@
 """What a whole process costs."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -22,6 +23,14 @@ class Cost(NamedTuple):
     cpu_s: float
     peak_mib: float
     wall_s: float
+
+
+def keep_bytecode_in(folder: Path, peer_python: Path | None) -> None:
+    """Time both sides compiled, as pip leaves them, however they were installed."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = str(folder)
+    if peer_python:  # dolor's first run is the slowest of its three, and so never counts
+        run_measured(peer_python.absolute(), Path(__file__).with_name("peer_stack.py"), "--help")
 
 
 def run_measured(*command: str | Path) -> tuple[Cost, list[str]]:

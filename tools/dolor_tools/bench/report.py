@@ -40,7 +40,7 @@ def video_table(data: Path, work: Path, seconds: int, peer_python: Path | None) 
     """Time every talking clip, and put the worst first."""
     timed = []
     for name, clip in talking_clips(data, work, seconds):
-        ours = dolor_cost("replay", "--json", "--video", clip, repeats=1)
+        ours = dolor_cost("replay", "--json", "--video", clip)
         peer = run_peer(peer_python, "peer_stack.py", "--video", clip) if peer_python else {}
         timed.append((f"`{name}`", ours.cpu_s, peer.get("cpu_s")))
     timed.sort(key=lambda row: (row[2] or 1) / row[1])
@@ -64,15 +64,14 @@ def benchmark(inputs: Workload, peer_python: Path | None) -> Iterator[Table]:
     bundle = load_bundle()
     everything = "--video", inputs.talking, "--signals", inputs.signals
     works: dict[str, tuple[str | Path, ...]] = {
-        "Talking face and three signals, `--features`": everything,
+        "Talking face and three signals": everything,
         "Video alone, talking face": ("--video", inputs.talking),
         "Video alone, still face with sensor noise": ("--video", inputs.still),
         "Video alone, no face": ("--video", inputs.no_face),
     }
     rows, costs, peers = [], [], []
     for work, arguments in works.items():
-        features = ("--features",) * (arguments == everything)
-        costs.append(dolor_cost("replay", "--json", *features, *arguments))
+        costs.append(dolor_cost("replay", "--json", *arguments))
         peers.append(run_peer(peer_python, "peer_stack.py", *arguments) if peer_python else {})
         rows.append(_row(work, costs[-1].cpu_s, peers[-1].get("cpu_s"), "s"))
     rows.append(
@@ -83,7 +82,16 @@ def benchmark(inputs: Workload, peer_python: Path | None) -> Iterator[Table]:
     peer_emg_s = peers[0].get("stage_cpu_s", {}).get("emg")
     ours_s = costs[0].cpu_s - stages.cpu_s["emg"] / LONGER
     theirs_s = peer_emg_s and peers[0]["cpu_s"] - peer_emg_s
-    rows.insert(1, _row("The same, less EMG on both sides", ours_s, theirs_s, "s"))
+    printing_s = dolor_cost("replay", "--features", *everything).cpu_s
+    rows[1:1] = [
+        _row("The same, less EMG on both sides", ours_s, theirs_s, "s"),
+        _row(
+            "With EMG, and dolor alone printing `--features`",
+            printing_s,
+            peers[0].get("cpu_s"),
+            "s",
+        ),
+    ]
     for stage, title in _PEER_STAGES.items():
         theirs = peers[0].get("stage_cpu_s", {}).get(stage)
         rows.append(_row(title, stages.cpu_s[stage] / LONGER, theirs, "s"))
@@ -97,7 +105,7 @@ def benchmark(inputs: Workload, peer_python: Path | None) -> Iterator[Table]:
     yield Table(f"CPU time and memory on {inputs.seconds} s of {source}", _HEADER, rows)
 
     longer = "--video", inputs.long_talking, "--signals", inputs.long_signals
-    long = dolor_cost("replay", "--json", "--features", *longer, repeats=1)
+    long = dolor_cost("replay", "--json", *longer, repeats=1)
     core_share = (long.cpu_s - costs[0].cpu_s) / ((LONGER - 1) * inputs.seconds)
     figures = {
         f"CPU for {LONGER} times the input": f"{long.cpu_s / costs[0].cpu_s:.1f}x",

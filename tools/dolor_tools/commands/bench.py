@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from dolor_tools.bench.inputs import make_inputs
+from dolor_tools.bench.processes import keep_bytecode_in
 from dolor_tools.bench.report import benchmark, video_table
 from dolor_tools.measure.pages import print_tables, write_option
 from dolor_tools.measure.tables import Table
@@ -28,6 +29,7 @@ from dolor_tools.measure.tables import Table
 def command(data: Path | None, peer_python: Path | None, seconds: int, page: Path | None) -> None:
     """Time dolor, beside its peers if they are given, and say how much headroom is left."""
     with tempfile.TemporaryDirectory() as work:
+        keep_bytecode_in(Path(work, "bytecode"), peer_python)
 
         def tables() -> Iterator[Table]:
             if data is not None:
