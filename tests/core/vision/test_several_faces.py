@@ -100,3 +100,15 @@ def test_a_new_face_that_the_landmark_network_is_unsure_of_needs_the_detector_to
     (key,) = finder.faces(face(), 0, haar=False)
     fitter.confirm = lambda *_: replace(key, face_logit=4.0)  # as a map on the wall can score
     assert len(finder.face_at(picture, key.to_crop)) == count
+
+
+def test_only_the_frames_that_are_looked_at_are_made_and_the_features_are_the_same():
+    noise, calm = SensorNoise(), face()
+    pictures, made = [noise.add(calm) for _ in range(90)], set()
+    eager, lazy = (FeatureExtractor(BUNDLE.face_model, VisionSettings()) for _ in range(2))
+    for index, picture in enumerate(pictures):
+        eager.push(Frame(index / 15, picture))
+        lazy.push(Frame(index / 15, lambda index=index: made.add(index) or pictures[index]))
+    first, second = (each.push(Tick(6))[-1].readings["face"].values for each in (eager, lazy))
+    assert np.isfinite(first).all() and np.array_equal(first, second)
+    assert len(made) <= 45

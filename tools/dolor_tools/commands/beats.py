@@ -14,7 +14,7 @@ from dolor.commands.read_options import OnceOnly, with_read_options
 from dolor.core.biosignals.beats import MIN_RATE_HZ, find_beats
 from dolor.core.errors import InputError
 from dolor.replay.readers import ReadOptions, read_signal_blocks
-from dolor.replay.readers.columns import NO_COLUMN
+from dolor.replay.readers.options import NO_COLUMN
 from dolor.replay.readers.track import NoSignalError
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from dolor.core.records import Floats
@@ -66,7 +67,7 @@ class Geometry:
         # A flat camera's fit is linear in the points, and so is POSIT's correction of each point
         # by its depth. All the sums over points can therefore be taken once, before its rounds.
         rigid, ones = generic[layout.RIGID], np.ones(len(layout.RIGID))
-        fit = np.column_stack([np.linalg.pinv(rigid.T), ones / len(ones)])
+        fit = np.column_stack([rigid @ cv2.invert(rigid.T @ rigid)[1], ones / len(ones)])
         sums = np.zeros((layout.POINT_COUNT, 4, 4), complex)
         sums[layout.RIGID] = fit[:, :, None] * np.column_stack([ones, rigid])[:, None]
         self._sums = sums.reshape(layout.POINT_COUNT, -1)

@@ -13,11 +13,10 @@ import numpy as np
 from dolor.core.errors import InputError
 from dolor.core.records import SIGNALS, Floats, Signal, SignalBlock
 from dolor.replay.readers import track
-from dolor.replay.readers.options import ReadOptions
+from dolor.replay.readers.options import NO_COLUMN, ReadOptions
 from dolor.replay.readers.track import NoSignalError, Reader, Timed, Track, log
 
 MAX_SKIN_US = 100  # the top of any skin conductance amplifier's range
-NO_COLUMN = "none"
 _NAMES: dict[Signal, re.Pattern[str]] = {
     "eda": re.compile(
         r"\b(eda|gsr|edr|electrodermal|conductance|skin resistance|galvanic)\d*[cd]?\b"

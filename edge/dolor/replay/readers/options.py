@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from dolor.core.records import Signal
 
+NO_COLUMN = "none"
 SECONDS_PER_UNIT = {"d": 86400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
 

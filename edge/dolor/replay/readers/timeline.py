@@ -8,11 +8,8 @@ from pathlib import Path
 
 from dolor.core.errors import InputError
 from dolor.core.records import SENSORS, Sample, Sensor, SignalBlock, Tick
-from dolor.replay.readers import kinds, recorders, stored
-from dolor.replay.readers.columns import NO_COLUMN
-from dolor.replay.readers.options import DEFAULT_OPTIONS, ReadOptions
-from dolor.replay.readers.tables import open_table
-from dolor.replay.readers.text import first_lines
+from dolor.replay.readers import kinds, stored
+from dolor.replay.readers.options import DEFAULT_OPTIONS, NO_COLUMN, ReadOptions
 from dolor.replay.readers.track import DATED_FROM_S, DAY_S, Timed, Track, log, require_content
 
 SHARED_CLOCK_S = 3600  # undated files whose first stamps lie further apart are on different clocks
@@ -136,25 +133,27 @@ def open_signals(path: Path, options: ReadOptions) -> Track:
         from dolor.replay.readers.edf import open_edf
 
         return open_edf(path, options)
-    lines = first_lines(path)
+    from dolor.replay.readers import recorders, tables, text
+
+    lines = text.first_lines(path)
     if recorders.is_bids(path):
         return recorders.open_bids(path, options)
     if recorders.is_opensignals(lines):
         return recorders.open_opensignals(path, lines, options)
     if recorders.is_empatica(lines):
         return recorders.open_empatica(path, lines, options)
-    return open_table(path, lines, options)
+    return tables.open_table(path, lines, options)
 
 
 def _open_pictures(path: Path, options: ReadOptions) -> Track:
-    # Imported here because signals alone need no OpenCV.
-    from dolor.replay.readers import images, video
+    if not path.is_dir():
+        require_content(path)
+        if path.suffix.lower() in kinds.SIGNAL_SUFFIXES:
+            raise InputError(f"{path}: not a video; give signal files with --signals")
+        if path.suffix.lower() not in kinds.IMAGE_SUFFIXES:
+            from dolor.replay.readers.video import open_video
 
-    if path.is_dir():
-        return images.open_image_folder(path, options)
-    require_content(path)
-    if path.suffix.lower() in kinds.SIGNAL_SUFFIXES:
-        raise InputError(f"{path}: not a video; give signal files with --signals")
-    if path.suffix.lower() in kinds.IMAGE_SUFFIXES:
-        return images.open_still(path, options)
-    return video.open_video(path, options)
+            return open_video(path, options)
+    from dolor.replay.readers.images import open_image_folder, open_still
+
+    return open_image_folder(path, options) if path.is_dir() else open_still(path, options)

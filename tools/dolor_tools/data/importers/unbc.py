@@ -7,6 +7,7 @@ from pathlib import Path
 from dolor.core.errors import InputError
 from dolor.core.records import WINDOW_S
 from dolor.replay.readers import ReadOptions, kinds
+from dolor.replay.readers.track import reading
 from dolor_tools.data.importers.folders import find_below
 from dolor_tools.data.importers.rows import Dataset, Stretch
 
@@ -61,8 +62,7 @@ def _rows(sequence: Path, scores: Path, reports: list[Path]) -> Iterator[Stretch
 
 def _read_number(path: Path) -> float:
     try:
-        return float(path.read_text("ascii"))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+        with reading(path):
+            return float(path.read_text("ascii"))
     except ValueError:
         raise InputError(f"{path}: not a single number") from None
