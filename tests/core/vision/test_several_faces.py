@@ -111,4 +111,4 @@ def test_only_the_frames_that_are_looked_at_are_made_and_the_features_are_the_sa
         lazy.push(Frame(index / 15, lambda index=index: made.add(index) or pictures[index]))
     first, second = (each.push(Tick(6))[-1].readings["face"].values for each in (eager, lazy))
     assert np.isfinite(first).all() and np.array_equal(first, second)
-    assert len(made) <= 45
+    assert len(made) < 0.6 * len(pictures)
