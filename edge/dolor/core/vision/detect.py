@@ -21,7 +21,7 @@ HAAR_PX, SMALL_FACE_ZOOM = 160, 2
 # Starting to follow a face takes more than keeping to one, or clutter would pass for a patient.
 NEW_FACE_LOGIT, NEW_HALF_VISIBILITY = 2.5, 0.8
 SURE_FACE_LOGIT = 6.0
-CLOSE_UP_ZOOM, CLOSE_UP_LOGIT = 0.8, 0.0  # of the landmark network's crop, for the detector
+CLOSE_UP_ZOOM, CLOSE_UP_LOGIT = 0.8, 0.5  # of the landmark network's crop, for the detector
 APART_EYE_SPANS, HEAD_EYE_SPANS = 0.8, 2.5
 # Where the two eyes, the nose tip and the mouth usually lie in a Haar box.
 _HAAR_MARKS = np.array([(0.31, 0.39), (0.69, 0.39), (0.5, 0.59), (0.5, 0.79)])
@@ -43,7 +43,11 @@ def is_apart(
 
 
 class Finder:
-    def __init__(self, face_model: FaceModel, settings: VisionSettings, fitter: Fitter) -> None:
+    def __init__(
+        self, face_model: FaceModel, settings: VisionSettings, fitter: Fitter, wary: bool = True
+    ) -> None:
+        """Video calls for `wary`: it is searched so often that clutter would pass in the end."""
+        self._wary = wary
         self._haar = _cascade()
         self._detector = FaceDetector(face_model["detector.tflite"])
         self._fitter = fitter
@@ -82,8 +86,9 @@ class Finder:
         # Hair or an ear can pass for a face, so one that touches another's head must be sure.
         eye_spans = APART_EYE_SPANS if is_sure else HEAD_EYE_SPANS
         is_new = is_apart(key.place[0], followed, eye_spans)
-        is_wanted = is_new and self.in_bed(key.points, picture)
-        return [key] if is_wanted and (is_sure or self._shows_close_up(picture, key)) else []
+        if not (is_new and self.in_bed(key.points, picture)):
+            return []
+        return [key] if is_sure or not self._wary or self._shows_close_up(picture, key) else []
 
     def righted(self, picture: Image, key: KeyFrame) -> KeyFrame:
         """Return the fit, or a plainly better one of the same head another way up.

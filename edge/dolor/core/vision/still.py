@@ -12,7 +12,7 @@ class StillReader:
     def __init__(self, face_model: FaceModel) -> None:
         self._settings = VisionSettings()
         self._fitter = Fitter(face_model)
-        self._finder = Finder(face_model, self._settings, self._fitter)
+        self._finder = Finder(face_model, self._settings, self._fitter, wary=False)
 
     def landmarks(self, image: Image) -> Floats | None:
         """Return the points of `face`, from the image's top left corner: its first pixel's centre
