@@ -12,10 +12,11 @@ import wfdb
 from PIL import Image
 
 from dolor_tools.data.importers import load_dataset
-from dolor_tools.data.preparation import faces, signals, videos
+from dolor_tools.data.preparation import faces, fairface, signals, videos
 from dolor_tools.data.preparation.sets import SETS
 from dolor_tools.data.preparation.sources import Source, fetch
 from tests.support.fakes.rig import program
+from tests.support.scenes import face
 from tests.support.training_data import tools
 
 
@@ -167,23 +168,50 @@ def test_each_everyday_person_has_one_baseline(place, prepared):
     assert Image.open(out / "orl_40/10.jpg").size == (200, 150)
 
 
-def test_fairface_takes_the_listed_pictures_and_mends_ages(place, prepared):
-    listed = [faces._subset(name).file for name in ("fairface", "fairface_lively", "infants")]
-    assert [len(files) for files in listed] == [6255, 7500, 26]
-    assert set(listed[2]) < set(listed[0]) and set(listed[0]).isdisjoint(listed[1])
-    files = listed[0][0], listed[1][0], "train/0.jpg"
-    rows = "".join(f"{file},03-Sep,Female,Latino_Hispanic\n" for file in files)
-    place("fairface", "fairface_label_train.csv").write_text(f"file,age,gender,race\n{rows}")
-    for file in files:
-        picture(place("fairface", f"data/{file}"), (9, 9))
-    for name, file, more in (
-        ("fairface", files[0], []),
-        ("fairface_lively", files[1], ["low brows"]),
-    ):
-        out, recording = prepared(name), f"images/{file.replace('/', '_')}"
-        (row,) = pd.read_csv(out / "labels.csv").to_numpy().tolist()
-        assert row == [recording, "3-9", "female", "Latino Hispanic", *more]
-        assert (out / recording).is_file()
+def lay_out_fairface(place, people):
+    """Give each (age, gender, picture) a numbered file. With no picture it has only its label."""
+    rows = ["file,age,gender,race"]
+    for number, (age, gender, image) in enumerate(people):
+        rows.append(f"train/{number}.jpg,{age},{gender},Latino_Hispanic")
+        if image is not None:
+            Image.fromarray(image).save(place("fairface", f"data/train/{number}.jpg"), quality=95)
+    place("fairface", "fairface_label_train.csv").write_text("\n".join(rows))
+
+
+def test_fairface_is_balanced_but_for_the_scarce_ages_and_repeats(place, prepared, monkeypatch):
+    monkeypatch.setattr(fairface, "PICTURES_A_CELL", 2)
+    blank = np.full((9, 9), 90, np.uint8)
+    cells = ("0-2", "Male"), ("03-Sep", "Female"), ("03-Sep", "Male"), ("more than 70", "Male")
+    people = [(*cell, image) for cell in cells for image in [blank, None] * 5]
+    lay_out_fairface(place, people)
+    out = prepared("fairface")
+    labels = pd.read_csv(out / "labels.csv")
+    assert labels.groupby(["age", "gender", "group"]).size().to_dict() == {
+        ("0-2", "male", "Latino Hispanic"): 5,
+        ("3-9", "female", "Latino Hispanic"): 2,
+        ("3-9", "male", "Latino Hispanic"): 2,
+        ("70+", "male", "Latino Hispanic"): 5,
+    }
+    assert {out / name for name in labels.recording} == set(out.glob("images/*"))
+    assert (out / "infants.csv").read_text() == "recording,state\n"
+    shutil.rmtree(out)
+    assert pd.read_csv(prepared("fairface") / "labels.csv").equals(labels)
+    others = pd.read_csv(prepared("fairface_lively") / "labels.csv")
+    assert len(others) == 6 and set(others.recording).isdisjoint(labels.recording)
+
+
+def test_lively_faces_are_the_most_extreme_in_each_trait_and_taken_once(
+    place, prepared, monkeypatch
+):
+    monkeypatch.setattr(fairface, "PICTURES_A_CELL", 0)
+    counts = dict.fromkeys(fairface.PICTURES_A_TRAIT, 0)
+    counts |= {"narrow eyes": 2, "low brows": 1, "no face": 5}
+    monkeypatch.setattr(fairface, "PICTURES_A_TRAIT", counts)
+    images = face(), face("sleep"), face("pain"), face("pain", 0.5), np.zeros_like(face())
+    lay_out_fairface(place, [("20-29", "Male", image) for image in images])
+    labels = pd.read_csv(prepared("fairface_lively") / "labels.csv")
+    assert labels.trait.tolist() == ["narrow eyes", "narrow eyes", "low brows", "no face"]
+    assert labels.recording.tolist() == [f"images/train_{number}.jpg" for number in range(1, 5)]
 
 
 def test_the_scanned_head_keeps_offsets_and_triangles_of_the_face_alone(

@@ -3,7 +3,6 @@
 import io
 import json
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +29,6 @@ ACTED |= {"p": "pain", "s": "surprise", "sa": "sadness"}
 YALE_PEOPLE = 3, 4, 6, 7, 8, 9, 11, 15
 ORL_PEOPLE = 1, 4, 5, 9, 11, 12, 14, 17, 20, 22, 25, 26, 27, 28, 29, 31, 32, 38, 39, 40
 ORL_CANVAS_PX, ORL_GREY = (200, 150), 45
-FAIRFACE_SUBSETS = Path(__file__).with_name("fairface_subsets.csv")
-AGES_READ_AS_DATES = {"03-Sep": "3-9", "Oct-19": "10-19", "more than 70": "70+"}
 SCAN_VERTICES = 24591  # the rest are lashes and tear film
 SCAN_IDENTITIES = 40
 SCAN_STEPS_PER_CM = 512  # offsets are rounded to 0.02 mm, so that they compress
@@ -102,43 +99,6 @@ def _padded(path: Path) -> Image.Image:
     crop, canvas = Image.open(io.BytesIO(content)), Image.new("L", ORL_CANVAS_PX, ORL_GREY)
     canvas.paste(crop, ((canvas.width - crop.width) // 2, (canvas.height - crop.height) // 2))
     return canvas
-
-
-def fairface(out: Path, copy: Path) -> None:
-    _copy_fairface("fairface", out, copy).drop(columns="trait").to_csv(
-        out / "labels.csv", index=False
-    )
-    infants = _subset("infants").rename(columns={"trait": "state"})
-    infants[["recording", "state"]].to_csv(out / "infants.csv", index=False)
-
-
-def fairface_lively(out: Path, copy: Path) -> None:
-    _copy_fairface("fairface_lively", out, copy).to_csv(out / "labels.csv", index=False)
-
-
-def _subset(name: str) -> pd.DataFrame:
-    groups = pd.read_csv(FAIRFACE_SUBSETS, comment="#")
-    rows = [
-        (f"{group.split}/{number}.jpg", f"images/{group.split}_{number}.jpg", group.trait)
-        for group in groups[groups.set == name].itertuples()
-        for number in group.numbers.split()
-    ]
-    return pd.DataFrame(rows, columns=["file", "recording", "trait"])
-
-
-def _copy_fairface(name: str, out: Path, copy: Path) -> pd.DataFrame:
-    """Copy a subset's pictures, and return the makers' labels of them."""
-    labels = pd.concat(map(pd.read_csv, find(copy, "fairface_label_*.csv")))
-    table = _subset(name).merge(labels, on="file")
-    paths = {f"{path.parent.name}/{path.name}": path for path in find(copy, "*.jpg")}
-    (out / "images").mkdir()
-    for file, recording in zip(table.file, table.recording, strict=True):
-        shutil.copy(paths.get(file, copy / file), out / recording)
-    return table.assign(
-        age=table.age.replace(AGES_READ_AS_DATES),
-        gender=table.gender.str.lower(),
-        group=table.race.str.replace("_", " "),
-    )[["recording", "age", "gender", "group", "trait"]]
 
 
 def face_3d(out: Path, kit: Path) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dolor.core.errors import InputError
-from dolor_tools.data.preparation import faces, signals, videos
+from dolor_tools.data.preparation import faces, fairface, signals, videos
 from dolor_tools.data.preparation.sources import Source, fetch, fresh_beside
 
 
@@ -105,8 +105,8 @@ SETS = {
             Source("wushuchris/BeautyML", "b4cdc08a19edde6456356576aa84e2f57ce25c65", *_LONDON),
         ),
     ),
-    "fairface": PublicSet(faces.fairface, (_FAIRFACE,)),
-    "fairface_lively": PublicSet(faces.fairface_lively, (_FAIRFACE,)),
+    "fairface": PublicSet(fairface.balanced, (_FAIRFACE,)),
+    "fairface_lively": PublicSet(fairface.lively, (_FAIRFACE,)),
     "face_3d": PublicSet(
         faces.face_3d,
         (
