@@ -92,6 +92,7 @@ def test_rest_leaves_out_the_putting_on_and_taking_off_of_a_wristband(place, pre
     assert [row.end_s for row in load_dataset(out).rows] == [4, 4, *[10] * 25]
 
 
+@pytest.mark.filterwarnings("error:rdrecord")
 def test_noise_comes_and_goes_at_the_stated_ratio_with_no_step(place, prepared):
     rate_hz, length = 10, 7000
     noise = np.random.default_rng(0).integers(-9, 10, length).cumsum()

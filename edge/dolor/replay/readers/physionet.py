@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,16 @@ from dolor.replay.readers.track import Track, warn_cut_short
 _FRAMES_PER_READ = 1 << 16
 
 
+def read_wfdb(header: Path, first: int = 0, end: int | None = None, **options: bool) -> Any:
+    """Call `rdrecord`, which wfdb 7 deprecates. Its heir is not in the releases for Python 3.10."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "rdrecord is deprecated", DeprecationWarning)
+        return wfdb.rdrecord(str(header.absolute().with_suffix("")), first, end, **options)
+
+
 def open_wfdb(path: Path, options: ReadOptions) -> Track:
     name = str(path.absolute().with_suffix(""))
-
-    def read_frames(first: int, end: int | None) -> Any:
-        # The one call that every release from 4 to 7 has, though 7 deprecates it.
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)
-            return wfdb.rdrecord(name, first, end, smooth_frames=False)
+    read_frames = partial(read_wfdb, path, smooth_frames=False)
 
     # The package raises many kinds of error for a damaged record, plain Exception among them.
     try:

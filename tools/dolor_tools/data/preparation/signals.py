@@ -9,6 +9,7 @@ import wfdb
 from scipy.signal import butter, sosfiltfilt
 
 from dolor.core.records import WINDOW_S, Floats
+from dolor.replay.readers.physionet import read_wfdb
 from dolor_tools.data.preparation.sources import find
 
 LABEL_COLUMNS = ["subject", "recording", "start", "end", "label"]
@@ -91,10 +92,7 @@ def mitdb(out: Path, database: Path) -> None:
 def nstdb(out: Path, database: Path, noises: Path) -> None:
     """Add electrode-motion noise to record 118 as PhysioNet's `nst` does: on and off, no steps."""
     header = find(database, "118.hea")[0]
-    clean, noise = (
-        wfdb.rdrecord(str(path.with_suffix("")), physical=False)
-        for path in (header, find(noises, "em.hea")[0])
-    )
+    clean, noise = (read_wfdb(path, physical=False) for path in (header, find(noises, "em.hea")[0]))
     ecg, motion = clean.d_signal[:, 0] - clean.baseline[0], noise.d_signal[: clean.sig_len, 0]
     stretch = (np.arange(len(ecg)) / clean.fs - CLEAN_START_S) // NOISE_STRETCH_S
     added = np.cumsum(np.diff(motion, prepend=0) * ((stretch >= 0) & (stretch % 2 == 0)))
