@@ -22,7 +22,7 @@ if [[ ! -e $cache/built ]]; then
             printf "%s\n" virtio_pci virtio_blk ext4 crc32c_generic >"$1/usr/share/initramfs-tools/modules.d/disk"' \
         --customize-hook='chroot "$1" apt-get -qq --download-only --no-install-recommends install mosquitto
             mkdir "$1/srv/debs" && mv "$1"/var/cache/apt/archives/*.deb "$1/srv/debs"' \
-        bookworm "$root" 'deb http://deb.debian.org/debian bookworm main'
+        bookworm "$root"
     (cd "$root/srv/debs" && dpkg-scanpackages . >Packages)
     echo 'deb [trusted=yes] file:/srv/debs ./' >"$root/etc/apt/sources.list"
     touch "$cache/built"

@@ -74,7 +74,7 @@ def _sources() -> str:
     rows = (
         (
             f"`{name}`" + "†" * (not public.may_train),
-            f"[{source.name}]({source.address})",
+            f"[{source.name}]({source.address})" if source.is_repository else source.address,
             source.credit,
             source.licence,
         )

@@ -11,16 +11,20 @@ from dolor.core.errors import InputError
 
 @dataclass(frozen=True)
 class Source:
-    name: str  # a GitHub repository as owner/name, or a package on PyPI
+    name: str  # a GitHub repository as owner/name, or a Python package
     version: str  # its commit, or the package's version
     credit: str
     licence: str
 
     @property
+    def is_repository(self) -> bool:
+        return "/" in self.name
+
+    @property
     def address(self) -> str:
-        if "/" in self.name:
+        if self.is_repository:
             return f"https://github.com/{self.name}/tree/{self.version}"
-        return f"https://pypi.org/project/{self.name}/{self.version}/"
+        return f"the Python package {self.name} {self.version}"
 
 
 def fetch(source: Source, sources: Path) -> Path:
@@ -28,7 +32,7 @@ def fetch(source: Source, sources: Path) -> Path:
     folder = sources / source.name
     if not folder.exists():
         partial = fresh_beside(folder)
-        if "/" in source.name:
+        if source.is_repository:
             url = f"https://github.com/{source.name}"
             run("git", "init", "--quiet", partial)
             run("git", "-C", partial, "fetch", "--quiet", "--depth=1", url, source.version)
