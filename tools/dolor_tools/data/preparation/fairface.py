@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import cv2
+import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
@@ -73,7 +74,7 @@ def _is_sampled(pictures: pd.DataFrame) -> pd.Series:
 
 def _traits(reader: StillReader, path: Path) -> dict[str, float]:
     """Return how much of each trait the picture shows: NaN for one that is out of view."""
-    image = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+    image: np.ndarray | None = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
     if image is None:
         raise InputError(f"{path}: not an image that can be read")
     face = reader.face(working_picture(image, VisionSettings())[0])
