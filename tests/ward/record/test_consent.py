@@ -58,6 +58,21 @@ def test_withdrawing_for_an_earlier_patient_deletes_theirs_and_no_others(box, is
     assert kept_stays(box) == {other, box.state.stay.id}
 
 
+def test_a_patient_who_arrives_during_an_outage_can_refuse_before_the_bed_records_them(box):
+    first = box.state.stay.id
+    box.is_linked = False
+    discharge(box)
+    page = box.page()
+    assert "Recording for research: not known yet" in page
+    assert "Withdraw consent" in page and "Start recording" in page
+    box.post("recording", on="false").raise_for_status()
+    box.is_linked = True
+    box.heartbeat()
+    box.play(calm=3)
+    assert box.bed.status().recording is False and "Recording for research: off" in box.page()
+    assert kept_stays(box) == {first}
+
+
 def back_up(box):
     box.stop_ward()
     shutil.copy(box.folder / "ward.db", box.folder / "backup.db")
