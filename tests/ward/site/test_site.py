@@ -1,6 +1,7 @@
 """Making a ward, and enrolling, renewing and revoking its clients."""
 
 import json
+import os
 import ssl
 import subprocess
 import time
@@ -38,6 +39,10 @@ def site(tmp_path):
     made = FolderSite(tmp_path)
     made.init()
     return made
+
+
+def test_root_is_told_that_mosquitto_cannot_read_the_key_of_a_ward_in_a_folder(tmp_path):
+    assert ("gives up root" in FolderSite(tmp_path).init()) == (os.geteuid() == 0)
 
 
 def test_revoking_one_bed_locks_out_all_its_certificates_and_nobody_else(site):

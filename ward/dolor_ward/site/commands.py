@@ -80,6 +80,12 @@ def init(
     if not site.installed:
         click.echo(f"To start it: mosquitto -c {site.broker_config}")
         click.echo(f"        and: dolor ward --config {site.config_path}")
+        if os.geteuid() == 0:
+            click.echo(
+                "WARNING: Mosquitto gives up root before it reads its key. Give "
+                f"{site.broker_folder} to the user mosquitto, or make the ward as another user.",
+                err=True,
+            )
 
 
 @click.command()
