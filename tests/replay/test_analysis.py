@@ -14,28 +14,11 @@ from click.testing import CliRunner
 
 import dolor
 from dolor.cli import main
-from dolor.core.records import Frame
-from dolor.demo.simulation.patient import FRAMES_PER_S, SimulatedPatient, scene
-from tests.core.vision.test_several_faces import patient, visitor
-from tests.replay.test_replay import records
-from tests.support.miniatures import body_signals, picture, write_video
+from dolor.demo.simulation.patient import FRAMES_PER_S, scene
+from tests.support.miniatures import body_signals, picture
+from tests.support.replays import records, write_study
+from tests.support.scenes import patient, visitor
 from tests.support.updating import run
-
-
-def write_study(folder):
-    """A recording that turns from calm to pain, and short clips and stills of each."""
-    samples = SimulatedPatient(script=(("calm", 36), ("pain", 18)), signals=False).samples(54)
-    frames = [sample.luma.copy() for sample in samples if isinstance(sample, Frame)]
-    frames = frames[: 54 * FRAMES_PER_S]
-    calm, pain = frames[: 8 * FRAMES_PER_S], frames[38 * FRAMES_PER_S : 41 * FRAMES_PER_S]
-    for name, own in ("face", frames), ("rest", calm), ("clip", pain), ("blip", calm[:20]):
-        write_video(folder / f"{name}.mp4", own, FRAMES_PER_S)
-        cv2.imwrite(str(folder / f"{name}.png"), own[-1])
-    for name, seconds in ("body", 54), ("rest", 8), ("clip", 5.5):
-        times_s = np.arange(int(seconds * 256)) / 256
-        table = np.vstack([times_s, body_signals(times_s, np.interp(times_s, [38, 43], [0, 2]))])
-        np.savetxt(folder / f"{name}.csv", table.T, "%.5f", ",", header="time,eda,ecg,emg")
-    return folder
 
 
 @pytest.fixture(scope="module")

@@ -8,21 +8,20 @@ import sys
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import dolor
-from dolor.cli import main
 from dolor.config import Config
 from dolor.core.bundle.codec import Bundle, Manifest, load_bundle
 from dolor.core.features import FEATURE_NAMES
-from dolor.core.heads.forest import Forest
 from dolor.core.heads.head import Head, HeadSpec
 from dolor.device.bed import Bed
 from dolor.device.recording import RecordingWriter
 from dolor.protocol.messages import encode
 from dolor.replay.readers import open_recording
 from dolor_tools.train.save import save_bundle
+from tests.support.beds import stump_forest
 from tests.support.miniatures import body_signals, picture, write_video
+from tests.support.replays import records, replay
 
 DOLOR = [sys.executable, "-m", "dolor", "replay"]
 SECONDS = 80
@@ -31,18 +30,10 @@ SECONDS = 80
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
     """A model that calls a rise of 0.5 uS over the baseline pain."""
-    arrays = {
-        "roots": np.array([0]),
-        "children": np.array([[1, 2], [1, 1], [2, 2]]),
-        "feature": np.zeros(3, int),
-        "threshold": np.full(3, 0.5),
-        "missing_right": np.zeros(3, bool),
-        "value": np.array([[0.5, 0.5], [0.9, 0.1], [0.1, 0.9]]),
-    }
     spec = HeadSpec("eda", ("eda",), ("eda.mean_us:change",), 0.5, can_alert=True)
     path = tmp_path_factory.mktemp("model") / "rise.bundle"
     save_bundle(
-        Bundle(Manifest("rise", 1, (spec,)), (Head(spec, Forest(arrays, 1)),), {}, ""), path
+        Bundle(Manifest("rise", 1, (spec,)), (Head(spec, stump_forest(0.5)),), {}, ""), path
     )
     return path
 
@@ -54,21 +45,6 @@ def table(tmp_path_factory):
     path = tmp_path_factory.mktemp("signals") / "body.csv"
     np.savetxt(path, np.vstack([times_s, columns]).T, "%.5f", ",", header="time,eda,ecg,emg")
     return path
-
-
-def replay(*arguments) -> str:
-    result = CliRunner().invoke(main, ["replay", *map(str, arguments)], catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
-
-
-def records(*arguments, kind="assessment") -> list[dict]:
-    def refuse(constant):
-        raise AssertionError(f"{constant} is not JSON")
-
-    lines = replay("--json", *arguments).splitlines()
-    found = [json.loads(line, parse_constant=refuse) for line in lines]
-    return [record for record in found if record["type"] == kind]
 
 
 def test_an_assessment_each_second_and_one_alert(table, bundle):

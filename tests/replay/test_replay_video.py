@@ -13,9 +13,9 @@ from dolor.core.records import Frame
 from dolor.demo.simulation.patient import FRAMES_PER_S, SimulatedPatient
 from dolor.device.bed import Bed
 from dolor.device.recording import RecordingWriter
-from tests.replay.test_replay import records, replay
 from tests.support.browsers import launched
 from tests.support.miniatures import write_video
+from tests.support.replays import records, replay
 
 SCRIPT = (("calm", 36), ("pain", 20))
 

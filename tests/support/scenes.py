@@ -1,5 +1,6 @@
 """Generated scenes, played through a whole bed."""
 
+import cv2
 import numpy as np
 
 from dolor.config import Config
@@ -56,3 +57,16 @@ class Run:
 
 def flat(level):
     return np.full((240, 320), level, np.uint8)
+
+
+def patient(expression="calm", turn_deg=0):
+    return portrait(expression)[0], placement(85, turn_deg=turn_deg, scale=0.7)
+
+
+def visitor(expression="calm", x_px=245):
+    """Darker and with a fringe and a beard, so as to be somebody else."""
+    other = (portrait(expression)[0] * 0.8).astype(np.uint8)
+    for x in range(30, 180, 14):
+        cv2.line(other, (x, 0), (x + 25, 42), 30, 6)
+        cv2.line(other, (x, 207), (x + 10, 175), 30, 6)
+    return other, placement(x_px, scale=0.7)

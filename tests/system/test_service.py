@@ -14,8 +14,8 @@ import psutil
 import pytest
 
 from dolor.demo.simulation.patient import SimulatedPatient
-from tests.device.hardware.test_cameras import is_alive
 from tests.support.broker import free_port, wait_until
+from tests.support.cameras import is_alive
 from tests.support.fakes.rig import PICAMERA, Rig, plain_scene
 
 ALL_OK = dict.fromkeys(("face", "eda", "ecg", "emg"), "ok")

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import pytest
 
@@ -14,20 +13,7 @@ from dolor.core.settings import VisionSettings
 from dolor.core.vision.detect import Finder
 from dolor.core.vision.fitting import Fitter
 from dolor.demo.simulation.patient import SensorNoise, placement, portrait, scene
-from tests.support.scenes import BUNDLE, Run, face, flat
-
-
-def patient(expression="calm", turn_deg=0):
-    return portrait(expression)[0], placement(85, turn_deg=turn_deg, scale=0.7)
-
-
-def visitor(expression="calm", x_px=245):
-    """Darker and with a fringe and a beard, so as to be somebody else."""
-    other = (portrait(expression)[0] * 0.8).astype(np.uint8)
-    for x in range(30, 180, 14):
-        cv2.line(other, (x, 0), (x + 25, 42), 30, 6)
-        cv2.line(other, (x, 207), (x + 10, 175), 30, 6)
-    return other, placement(x_px, scale=0.7)
+from tests.support.scenes import BUNDLE, Run, face, flat, patient, visitor
 
 
 @pytest.mark.parametrize("turn_deg", [0, 90])

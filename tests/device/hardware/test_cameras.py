@@ -12,39 +12,15 @@ import pytest
 
 from dolor.config import CameraSettings
 from dolor.core.faults import Fault
-from dolor.core.records import Frame
 from dolor.core.safety import MIN_BRIGHTNESS
-from dolor.core.settings import VisionSettings
-from dolor.device.feed import Clock
 from dolor.device.hardware import child
-from dolor.device.hardware.camera import Camera, camera_child
 from dolor.device.hardware.camera_child import MAX_WAITING_FRAMES
 from dolor.device.hardware.capture import UsbCapture
 from tests.support.broker import wait_until
+from tests.support.cameras import Mounted, is_alive
 from tests.support.fakes.rig import Rig, plain_scene
 
 PICTURE = plain_scene()[0].luma
-
-
-class Mounted:
-    def __init__(self, rig, settings):
-        self.rig, self.timeline, self.frames = rig, Clock(), []
-        self.skipped_s = 0.0
-        self.camera = Camera(
-            settings, camera_child(settings, VisionSettings(), self.timeline.origin_s)
-        )
-        self.camera.frames_per_s = 15
-
-    def poll(self):
-        samples = self.camera.poll(self.timeline.now_s() + self.skipped_s)
-        self.frames += [Frame(s.time_s, s.luma.copy()) for s in samples if isinstance(s, Frame)]
-        self.camera.ask_for_more()
-        return self.camera.reasons["face"]
-
-    def next_frame(self):
-        self.frames.clear()
-        wait_until(lambda: self.poll() is None and self.frames)
-        return self.frames[0].luma
 
 
 @pytest.fixture
@@ -158,11 +134,6 @@ def test_a_capture_that_never_returns_is_killed_and_nothing_leaks(mount, kind, r
     assert set(me.children(recursive=True)) <= before[0]
     assert me.num_fds() <= before[1]
     wait_until(lambda: not any(is_alive(process) for process in seen))
-
-
-def is_alive(process):
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
 
 
 @pytest.mark.parametrize("shape", [(720, 1280, 3), (1, -1)], ids=["rows", "flat, as from 4.11"])

@@ -11,8 +11,8 @@ from dolor.config import CameraSettings
 from dolor.core.faults import Fault
 from dolor.demo.simulation.patient import SensorNoise, placement, portrait, scene
 from dolor.device.hardware.capture import StreamDelay
-from tests.device.hardware.test_cameras import Mounted
 from tests.support.broker import wait_until
+from tests.support.cameras import Mounted
 from tests.support.rtsp import PASSWORD, IpCamera, encode
 
 FACE = scene((portrait("calm")[0], placement()))

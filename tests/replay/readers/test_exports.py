@@ -9,7 +9,7 @@ import pytest
 
 from dolor.core.errors import InputError
 from dolor.replay.readers import ReadOptions, read_signal_blocks
-from tests.replay.readers.test_tables import on_timeline
+from tests.support.replays import on_timeline
 
 COUNTS = np.arange(3000)
 TIMES = COUNTS / 250

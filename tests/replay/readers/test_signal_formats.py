@@ -11,8 +11,8 @@ from dolor.core.features import FEATURE_NAMES
 from dolor.core.records import Frame, Reading, SensorFault, SignalBlock, Tick, Window
 from dolor.device.recording import RecordingWriter
 from dolor.replay.readers import open_recording, read_signal_blocks, read_windows, stored
-from tests.replay.readers.test_tables import on_timeline
 from tests.support.miniatures import picture
+from tests.support.replays import on_timeline
 
 ECG_UV = 900 * np.sin(np.arange(2500) / 9)
 EDA_US = np.linspace(2, 6, 80)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from dolor.core.errors import InputError
 from dolor.core.records import SignalBlock, Tick
 from dolor.replay.readers import ReadOptions, cells, open_recording, read_signal_blocks
+from tests.support.replays import on_timeline
 
 TIMES = np.arange(1200) / 100
 EDA = np.round(2 + np.sin(TIMES), 4)
@@ -16,17 +17,6 @@ ECG = np.round(np.sin(TIMES * 14), 4)
 HEAD = "time,eda,ecg\n"
 BODY = "".join(f"{t:.2f},{a:.4f},{b:.4f}\n" for t, a, b in zip(TIMES, EDA, ECG, strict=True))
 TABLE = HEAD + BODY
-
-
-def on_timeline(blocks, signal):
-    """Return the rate and every sample from time 0, with NaN where no block reaches."""
-    own = [block for block in blocks if block.signal == signal]
-    (rate_hz,) = {block.rate_hz for block in own}
-    values = np.full(round(own[-1].end_s * rate_hz), np.nan)
-    for block in own:
-        first = round(block.start_s * rate_hz)
-        values[first : first + len(block.values)] = block.values
-    return rate_hz, values
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from dolor.replay.readers import ReadOptions
 from dolor_tools.cli import main
 from dolor_tools.extract.overview import BINS, Overview
 from dolor_tools.extract.search import find_recordings
-from tests.replay.test_analysis import write_study
 from tests.support.browsers import launched
+from tests.support.replays import write_study
 
 
 @pytest.fixture(scope="module")
