@@ -24,7 +24,7 @@ from dolor.protocol.settings import MqttSettings
 HEARTBEAT_S = 10.0
 SENDS_PER_TIMEOUT = 3
 MAX_WAITING_RECEIPTS = 20_000
-_BUSY_POLL_S, _IDLE_POLL_S = 0.02, 0.5
+_BUSY_POLL_S, _IDLE_POLL_S = 0.02, 1.0
 
 log = logging.getLogger(__name__)
 

@@ -171,7 +171,7 @@ class Link:
             session.client.reconnect()
             session.client.loop_start()
             deadline_s = time.monotonic() + KEEPALIVE_S
-            while not session.ended.wait(0.5):
+            while not session.ended.wait(2):
                 thread = session.network_thread
                 if not (thread.is_alive() if thread else time.monotonic() < deadline_s):
                     raise OSError("no sound answer from the broker")

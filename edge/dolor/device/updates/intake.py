@@ -46,8 +46,9 @@ class Intake:
             self._orders.put_nowait(order and order[: MAX_ORDER_BYTES + 1])
 
     def announce(self, running: str, fault: str | None) -> None:
-        self._running = running, fault
-        self.post(None)
+        if (running, fault) != self._running:  # the rest is reported at the next scan
+            self._running = running, fault
+            self.post(None)
 
     def close(self) -> None:
         self._closing = True
