@@ -73,7 +73,7 @@ class Summary:
         total = self._states.total()
         validated = "" if last.validated else ", for which it is not validated"
         lines = [""] * self._any_alert
-        lines += [f"Replayed {clock(last.time)} with model {last.model}"]
+        lines += [f"Replayed {clock(total)} with model {last.model}"]
         lines[-1] += f", profile {last.profile}{validated}."
         for state, name in STATE_NAMES.items():
             if count := self._states[state]:
