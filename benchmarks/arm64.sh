@@ -31,7 +31,7 @@ if [[ ! -x $python ]]; then
     python -m pip install -q --target "$work/site" --only-binary :all: --python-version 3.11 \
         --platform manylinux2014_aarch64 --platform manylinux_2_27_aarch64 \
         --platform manylinux_2_28_aarch64 --no-compile \
-        "$checkout" numpy==1.24.2 'opencv-python-headless<4.12' \
+        "$checkout" numpy==1.24.2 \
         hypothesis psutil pytest pytest-timeout scikit-image scikit-learn trustme
     # With -0, sys.executable is this script, so child processes are emulated too.
     cat >"$python" <<END

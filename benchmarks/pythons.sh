@@ -12,14 +12,14 @@ mapfile -t core <benchmarks/core_tests.txt
 try() {
     local venv=$work/$1
     "$2" -m venv "$venv"
-    "$venv/bin/python" -m pip install -q --prefer-binary --no-compile . "$3" "$4" \
+    "$venv/bin/python" -m pip install -q --prefer-binary --no-compile . "$3" \
         hypothesis psutil pytest pytest-timeout scikit-image scikit-learn trustme
     python -m benchmarks.same_replay "$venv/bin/python"
     "$venv/bin/python" -m pytest -q -p no:cacheprovider "${core[@]}"
 }
 
-try oldest "${2:?name Python 3.10}" 'numpy==1.24.*' 'opencv-python-headless<4.12'
-try newest "${4:?name Python 3.13}" 'numpy>=2' opencv-python-headless
+try oldest "${2:?name Python 3.10}" 'numpy==1.24.*'
+try newest "${4:?name Python 3.13}" 'numpy>=2'
 
 export PYTHONUSERBASE=$work/system PYTHON=$3
 "$3" -m pip install -q --user --ignore-installed --no-warn-script-location numpy==1.24.2

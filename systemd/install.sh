@@ -114,7 +114,6 @@ build_release() {
     if printf '1.24\n%s\n' "$numpy" | sort -VC; then
         options=(--system-site-packages)
         pins=("numpy==$numpy")
-        [[ $numpy != 1.* ]] || pins+=('opencv-python-headless<4.12')
     fi
     # A copy of the running libraries saves their download, and keeps any that the site added.
     if [[ -d $current/lib ]]; then cp -a "$current/lib" "$release"; fi

@@ -24,7 +24,7 @@ def test_systemd_accepts_the_unit(tmp_path, unit):
 @pytest.mark.parametrize(
     ("numpy", "pins"),
     [
-        ("1.24.2", " numpy==1.24.2 opencv-python-headless<4.12"),
+        ("1.24.2", " numpy==1.24.2"),
         ("2.2.4", " numpy==2.2.4"),
         ("1.21.5", ""),
     ],

@@ -13,5 +13,5 @@ def opencv_fix(cause: str) -> str:
     """NumPy is held where it is, because picamera2 on Pi OS breaks under NumPy 2."""
     import numpy
 
-    packages = f"'opencv-python-headless<5' numpy=={numpy.__version__}"
+    packages = f"'opencv-python-headless<4.12' numpy=={numpy.__version__}"
     return f"{cause.strip().splitlines()[0]}: run pip install --force-reinstall {packages}"

@@ -38,6 +38,7 @@ def encode(path, pictures, *arguments, frames_per_s=10):
         ("limited.mp4", "-pix_fmt yuv420p"),
         ("full.mp4", "-pix_fmt yuvj420p"),
         ("deep.mov", "-pix_fmt yuv420p10le"),
+        ("interlaced.mp4", "-pix_fmt yuv420p -flags +ildct"),
         ("webcam.avi", "-c:v mjpeg -q:v 2"),
         ("reordered.avi", "-c:v libx264 -pix_fmt yuv420p"),
         ("packed.avi", "-c:v rawvideo -pix_fmt yuyv422"),

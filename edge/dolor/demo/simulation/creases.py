@@ -44,11 +44,11 @@ def crease(
             ]
             path = (places + rng.normal(0, 0.012 * span, (3, 2))) * (1 << _SUBPIXEL_BITS)
             ink = min(255 * depth * rng.uniform(0.4, 1.1), 255)
-            cv2.polylines(lines, [path.astype(np.int32)], False, ink, 1, 16, _SUBPIXEL_BITS)
+            cv2.polylines(lines, [path.astype(np.int32)], False, (ink,), 1, 16, _SUBPIXEL_BITS)
     for eye in layout.LEFT_EYE, layout.RIGHT_EYE:
         centre = (points[eye].mean(0) - (0, 0.04 * span)).astype(int).tolist()
         axes = round(0.17 * span), round(0.06 * span)
-        cv2.ellipse(sockets, centre, axes, 0, 0, 360, min(255 * actions["brow_lower"], 255), -1)
+        cv2.ellipse(sockets, centre, axes, 0, 0, 360, (min(255 * actions["brow_lower"], 255),), -1)
 
     def blurred(ink: np.ndarray, spans: float) -> np.ndarray:
         return cv2.GaussianBlur(ink.astype(np.float32) / 255, (0, 0), spans * span)

@@ -20,7 +20,7 @@ def draw_face(shape: Floats) -> tuple[Image, Floats]:
 
     def paint(outline: Floats, level: float, softness: float, opacity: float = 1) -> None:
         mask = np.zeros(canvas.shape, np.uint8)
-        cv2.fillPoly(mask, [outline.round().astype(np.int32)], 255)
+        cv2.fillPoly(mask, [outline.round().astype(np.int32)], (255,))
         for _ in range(2):
             mask[:] = cv2.blur(mask, (2 * round(softness * span) + 1,) * 2)
         canvas[:] += opacity / 255 * mask * (level - canvas)

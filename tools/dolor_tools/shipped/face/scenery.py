@@ -38,10 +38,10 @@ def _clutter(side_px: int, rng: np.random.Generator) -> Image:
         tone, kind = int(rng.integers(256)), rng.random()
         if kind < 0.6:
             axes = (3 + 60 * rng.random() ** 3 * rng.uniform(0.3, 1, 2)).astype(int).tolist()
-            cv2.ellipse(scene, place, axes, rng.uniform(0, 180), 0, 360, tone, -1, cv2.LINE_AA)
+            cv2.ellipse(scene, place, axes, rng.uniform(0, 180), 0, 360, (tone,), -1, cv2.LINE_AA)
         elif kind < 0.8:
-            cv2.line(scene, place, end, tone, int(rng.integers(1, 9)), cv2.LINE_AA)
+            cv2.line(scene, place, end, (tone,), int(rng.integers(1, 9)), cv2.LINE_AA)
         else:
             word = "".join(rng.choice(list(string.ascii_letters), 8))
-            cv2.putText(scene, word, place, int(rng.integers(8)), rng.uniform(0.4, 2), tone, 2)
+            cv2.putText(scene, word, place, int(rng.integers(8)), rng.uniform(0.4, 2), (tone,), 2)
     return np.asarray(cv2.GaussianBlur(scene, (0, 0), rng.uniform(0.5, 2.5)), np.uint8)
