@@ -14,7 +14,7 @@ from dolor_tools.data.public import data_argument
 from dolor_tools.data.workers import workers
 from dolor_tools.shipped.accuracy.report import DATA_SETS
 from dolor_tools.shipped.accuracy.study import Study
-from dolor_tools.shipped.bundle import retrained, with_card
+from dolor_tools.shipped.bundle import STAGES, retrained, with_card
 from dolor_tools.train.save import save_bundle
 
 
@@ -23,16 +23,16 @@ from dolor_tools.train.save import save_bundle
 @click.option(
     "--from",
     "stage",
-    type=click.Choice(["network", "heads", "card"]),
+    type=click.Choice([*STAGES, "card"]),
     default="network",
     show_default=True,
     help="Keep what the shipped bundle has from the stages before this one.",
 )
-@click.option("--steps", type=click.IntRange(12), default=7000, show_default=True)
+@click.option("--steps", type=click.IntRange(12), default=7500, show_default=True)
 @click.option(
     "--renders",
     type=click.IntRange(200),
-    default=17500,
+    default=16000,
     show_default=True,
     help="Pictures of the 3D head to train on.",
 )
@@ -48,7 +48,7 @@ def command(data: Path, stage: str, steps: int, renders: int, out: Path) -> None
         if stage != "card":
             if not (data / "face_3d/model.npz").is_file():
                 raise InputError(f"{data}: has no face_3d; see docs/datasets.md")
-            bundle = retrained(bundle, data, cache, steps * (stage == "network"), renders)
+            bundle = retrained(bundle, data, cache, stage, steps, renders)
         bundle = with_card(Study(data, cache, bundle))
     save_bundle(bundle, out)
     if out.resolve() == DEFAULT_BUNDLE.resolve():

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,13 +12,12 @@ import joblib
 import numpy as np
 from tqdm import tqdm
 
-from dolor.core.bundle.codec import Bundle, load_bundle
+from dolor.core.bundle.codec import Bundle
 from dolor.core.bundle.manifest import Manifest, TrainingData
 from dolor.core.heads.head import Head
 from dolor.core.records import Floats
-from dolor.core.vision.networks import LandmarkNetwork
 from dolor.core.vision.records import FaceModel
-from dolor_models import FIRST_BUNDLE, MODEL_CARD
+from dolor_models import MODEL_CARD
 from dolor_tools.data.workers import private_folder
 from dolor_tools.measure.pages import END, START
 from dolor_tools.shipped.accuracy.report import accuracy_tables
@@ -40,37 +40,49 @@ TRAINING_DATA = (
     TrainingData("heat_eda", "CC0", "A. Dabbagh et al., OpenNeuro ds004926"),
 )
 RENDERS_A_SITTING = 22
+STAGES = "network", "expression", "heads"
 
 
 def _meshes(paths: list[Path]) -> Floats:
     return np.array(list(mesh_views(tqdm(paths, "Labelling"))))
 
 
-def _sitters(data: Path, cache: Path) -> "Sitters":
+def _sitters(data: Path, meshes: Callable[[list[Path]], Floats]) -> "Sitters":
     from dolor_tools.shipped.face.scenery import scenes
     from dolor_tools.shipped.face.training_set import Sitters
 
     names = training_pictures(data)
     paths = [data / name for name in names]
-    views = joblib.Memory(private_folder(cache / "meshes"), verbose=0).cache(_meshes)(paths)
+    views = meshes(paths)
     pictures = (np.asarray(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), np.uint8) for path in paths)
     return Sitters(make_portraits(names, pictures, views), data / "face_3d/model.npz", scenes())
 
 
-def retrained(shipped: Bundle, data: Path, cache: Path, steps: int, renders: int) -> Bundle:
-    """Return the next version, with no card: new heads and, if there are `steps`, a network."""
+def retrained(
+    shipped: Bundle, data: Path, cache: Path, stage: str, steps: int, renders: int
+) -> Bundle:
+    """Return the next version, with no card, trained from one of `STAGES` on."""
     import torch
 
-    from dolor_tools.shipped.face.labels import first_labels
+    from dolor_tools.shipped.face import teacher, training
+    from dolor_tools.shipped.face.labels import label_portraits
     from dolor_tools.shipped.face.sittings import make_sittings
-    from dolor_tools.shipped.face.training import train_face_model
+    from dolor_tools.shipped.face.training_set import training_set
 
     torch.manual_seed(0)
-    sitters, version_1 = _sitters(data, cache), load_bundle(FIRST_BUNDLE).face_model
-    labels = first_labels(sitters, LandmarkNetwork(version_1["landmarks.tflite"]))
-    face_model = shipped.face_model
-    if steps:
-        face_model = train_face_model(sitters, labels, version_1, steps, renders)
+    remembered = joblib.Memory(private_folder(cache / "labels"), verbose=0).cache
+    sitters, face_model = _sitters(data, remembered(_meshes)), dict(shipped.face_model)
+    labels = label_portraits(
+        sitters,
+        training.starting_network(sitters, face_model),
+        lambda names: remembered(teacher.impressions)([data / name for name in names]),
+    )
+    if stage != "heads":
+        log.info("rendering %d pictures", renders)
+        pictures, progress = training_set(sitters, labels, renders), np.arange(steps) / steps
+        if stage == "network":
+            face_model |= training.train_landmarks(sitters, pictures, face_model, progress)
+        face_model |= training.train_expression(sitters, pictures, progress)
     log.info("training the face heads")
     sittings = make_sittings(sitters, labels, renders // RENDERS_A_SITTING)
     face_model, *heads = build_face_heads(face_model, sittings)

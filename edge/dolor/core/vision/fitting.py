@@ -1,15 +1,15 @@
-"""A key frame: crop the face, run the landmark network, and hold its answer to the shape model."""
+"""A key frame: crop the face, find its landmarks, hold them to the shape model, and read it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
 import numpy as np
 
 from dolor.core.records import Floats, Image
-from dolor.core.vision import layout, sight
-from dolor.core.vision.networks import LandmarkNetwork
+from dolor.core.vision import layout, relief, sight
+from dolor.core.vision.networks import ExpressionNetwork, LandmarkNetwork
 from dolor.core.vision.records import FaceModel
 from dolor.core.vision.shape import ShapeModel
 
@@ -76,6 +76,8 @@ class Fitter:
     def __init__(self, face_model: FaceModel) -> None:
         self.shape = ShapeModel(face_model["shape.npz"])
         self._network = LandmarkNetwork(face_model["landmarks.tflite"])
+        content = face_model.get("expression.tflite")  # from version 3
+        self._expression = ExpressionNetwork(content) if content else None
 
     def fit(self, crop: np.ndarray, to_crop: Floats) -> KeyFrame:
         fit = self._network.fit(crop)
@@ -94,13 +96,22 @@ class Fitter:
             fit.facing,
         )
 
+    def read(self, key: KeyFrame) -> KeyFrame:
+        """Average the units with the expression network's, since the two err in different ways."""
+        if self._expression is None:
+            return key
+        to_middle = key.centring - [(0, 0, relief.LEFT_PX), (0, 0, relief.TOP_PX)]
+        units = self._expression.units(crop_face(key.crop, to_middle, relief.SIDE_PX))
+        return replace(key, units=(key.units + units) / 2)
+
     def settle(self, picture: Image, key: KeyFrame) -> KeyFrame | None:
         """Crop again until the face is centred. Return None if there turns out to be none."""
         for _ in range(MAX_PASSES):
             if key.face_logit < HOPELESS_LOGIT:
                 return None
             if key.off_centre_px < CENTRED_WITHIN_PX:
-                return key if key.shows_face(KEPT_FACE_LOGIT, KEPT_HALF_VISIBILITY) else None
+                kept = key.shows_face(KEPT_FACE_LOGIT, KEPT_HALF_VISIBILITY)
+                return self.read(key) if kept else None
             to_crop = chained(key.to_crop, key.centring)
             key = self.fit(crop_face(picture, to_crop), to_crop)
         return None

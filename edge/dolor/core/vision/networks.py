@@ -1,8 +1,8 @@
-"""The two TFLite networks: landmarks in a crop, and faces in a whole picture."""
+"""The TFLite networks: landmarks in a crop, its expression, and faces in a whole picture."""
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import cv2
@@ -11,6 +11,7 @@ import numpy as np
 from dolor.core.errors import InputError
 from dolor.core.records import Floats, Image
 from dolor.core.safety import MAX_FACES
+from dolor.core.vision import relief
 from dolor.core.vision.layout import CROP_PX, POINT_COUNT
 from dolor.core.vision.names import UNITS
 
@@ -60,24 +61,43 @@ class Fit(NamedTuple):
     facing: Floats | None  # the camera's direction as the head has it; (0, 0, 1) is straight ahead
 
 
-class LandmarkNetwork:
-    def __init__(self, content: bytes) -> None:
-        self._interpreter = _interpreter(content, (1, CROP_PX, CROP_PX, 1))
+class _GreyNetwork:
+    """From a square int8 picture to a row of numbers."""
+
+    def __init__(self, content: bytes, side_px: int, widths: Collection[int]) -> None:
+        self._interpreter = _interpreter(content, (1, side_px, side_px, 1))
         (given,) = self._interpreter.get_input_details()
         (taken,) = self._interpreter.get_output_details()
         self._step = given["quantization"][0]
-        if not self._step or tuple(taken["shape"]) not in [(1, n) for n in _WIDTHS.values()]:
-            raise ValueError("the landmark network is not the int8, 66-point kind")
+        if not self._step or tuple(taken["shape"]) not in [(1, width) for width in widths]:
+            raise ValueError(f"a face network is not int8, or gives {taken['shape'][-1]} numbers")
         self._input = self._interpreter.tensor(given["index"])
         self._output_index = taken["index"]
+
+    def _run(self, picture: np.ndarray, mean: float = 0, spread: float = 1) -> Floats:
+        gain, given = 1 / (self._step * spread), self._input()[0, :, :, 0]
+        cv2.addWeighted(picture, gain, picture, 0, -gain * mean, given, cv2.CV_8S)
+        del given  # LiteRT refuses to run while its input is borrowed
+        self._interpreter.invoke()
+        return self._interpreter.get_tensor(self._output_index)[0]
+
+
+class ExpressionNetwork(_GreyNetwork):
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content, relief.SIDE_PX, [len(UNITS)])
+
+    def units(self, middle: np.ndarray) -> Floats:
+        return self._run(relief.relief_of(middle.astype(np.float32)))
+
+
+class LandmarkNetwork(_GreyNetwork):
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content, CROP_PX, _WIDTHS.values())
 
     def fit(self, crop: np.ndarray) -> Fit:
         """Find the points in a crop. Its brightness and contrast are taken out first."""
         mean, spread = (value.item() for value in cv2.meanStdDev(crop))
-        gain = 1 / (self._step * max(spread, 0.5))
-        cv2.addWeighted(crop, gain, crop, 0, -gain * mean, self._input()[0, :, :, 0], cv2.CV_8S)
-        self._interpreter.invoke()
-        values = self._interpreter.get_tensor(self._output_index)[0]
+        values = self._run(crop, mean, max(spread, 0.5))
         return Fit(
             values[: 2 * POINT_COUNT].reshape(-1, 2),
             values[2 * POINT_COUNT : _FACE_SCORE],

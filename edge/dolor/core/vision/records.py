@@ -6,7 +6,7 @@ from typing import Literal
 
 from dolor.core.records import Floats
 
-# A bundle's `face/` members by file name: the two networks and the shape model.
+# A bundle's `face/` members by file name: the networks and the shape model.
 FaceModel = dict[str, bytes]
 # What became of a face in one frame. Only a key frame goes through the network.
 Step = Literal["unchanged", "tracked", "key", "lost"]

@@ -21,9 +21,11 @@ def face_fingerprint(face_model: FaceModel) -> Floats:
         sketch += levels * np.exp(-(((x - centre_x) / width) ** 2 + ((y - centre_y) / height) ** 2))
     picture = sketch.round().astype(np.uint8)
     try:
-        key = Fitter(face_model).fit(picture, np.eye(2, 3))
+        fitter = Fitter(face_model)
+        key = fitter.read(fitter.fit(picture, np.eye(2, 3)))
         larger = np.pad(picture, (DETECTOR_PX - CROP_PX) // 2, mode="edge")
         logits = FaceDetector(face_model["detector.tflite"]).outputs(larger)[1]
     except (KeyError, RuntimeError, OSError, EOFError, zipfile.BadZipFile, cv2.error) as error:
         raise ValueError(f"the face model does not run: {error}") from None
-    return np.concatenate([key.crop_points.ravel() / CROP_PX, np.tanh(logits[::64] / 10)])
+    read = key.units / 4 if "expression.tflite" in face_model else np.empty(0)
+    return np.concatenate([key.crop_points.ravel() / CROP_PX, np.tanh(logits[::64] / 10), read])

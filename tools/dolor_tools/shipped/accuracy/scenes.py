@@ -118,7 +118,8 @@ def portrait_scene_lines(study: Study) -> Iterator[Line]:
     def first_faces(title: str, rows: Sequence[Picture], infant: bool = False) -> Iterator[Line]:
         frames = [study.frame(row) for row in rows]
         seen = arrivals(study.bundle, frames, "neonate" if infant else "adult")
-        yield f"{title}: flagged, or alerts", count(each.noticed for each in seen)
+        noticed, alerts = count(each.noticed for each in seen), sum(each.alerted for each in seen)
+        yield f"{title}: flagged, or alerts", f"{noticed}; {alerts} alert"
         if infant:
             yield f"{title}: assessed, or flagged", count(s.assessed or s.flagged for s in seen)
 

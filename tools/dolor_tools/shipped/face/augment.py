@@ -30,16 +30,16 @@ def standardised(crops: Tensor) -> Tensor:
 
 def degraded(crops: Tensor, most: float = 1) -> Tensor:
     """Relight, blur and add noise, by up to `most` of the worst that a camera does."""
-    count, pixels = len(crops), torch.arange(layout.CROP_PX)
+    count, side_px = crops.shape[:2]
+    pixels = torch.arange(side_px)
     toned = crops.clamp(4e-3, 1).log() * (most * uniform(-0.5, 0.5, count, 1, 1)).exp()
-    shade = uniform(0, 0.4 * most, count, 1, 1) * smooth_noise(count, 3, layout.CROP_PX)[:, 0]
+    shade = uniform(0, 0.4 * most, count, 1, 1) * smooth_noise(count, 3, side_px)[:, 0]
     crops = (toned + shade).exp()
     sigma = 0.2 + 1.3 * most * torch.rand(count, 1, 1) ** 2
     blur = (-0.5 * ((pixels - pixels[:, None]) / sigma).clamp(-8, 8) ** 2).exp()
     blur = blur / blur.sum(2, True)
-    grain = torch.cat(
-        [torch.randn_like(crops[:32]), 1.4 * smooth_noise(32, 56, layout.CROP_PX)[:, 0]]
-    )
+    grain = 1.4 * smooth_noise(16, side_px * 7 // 12, side_px)[:, 0]
+    grain = torch.cat([torch.randn_like(grain), grain])
     grain = grain[torch.randint(len(grain), (count,))] * 0.3 * most * torch.rand(count, 1, 1) ** 3
     return standardised(standardised(blur @ crops @ blur.mT) + grain).clamp(-4, 4)
 
@@ -61,8 +61,11 @@ class Cropper:
         turn = centred.abs().square().sum(1) / (centred.conj() * self._mean).sum(1)
         return turn, shape.mean(1) - turn * self._mean.mean()
 
-    def cut(self, images: Tensor, turn: Tensor, shift: Tensor) -> Tensor:
-        grid = self._grid * turn[:, None, None] + shift[:, None, None]
+    def cut(self, images: Tensor, turn: Tensor, shift: Tensor, stretch: float = 0) -> Tensor:
+        """`stretch` makes each face longer or shorter by about that share, in any direction."""
+        skew = stretch * torch.randn_like(turn) * turn
+        grid = self._grid * turn[:, None, None] + self._grid.conj() * skew[:, None, None]
+        grid += shift[:, None, None]
         return sample(images, torch.view_as_real(grid)) / 255
 
     def askew(self, points: Tensor, roughness: Tensor) -> tuple[Tensor, Tensor]:
@@ -78,7 +81,7 @@ class Cropper:
     def augment(self, images: Tensor, points: Tensor, facing: Tensor) -> Crops:
         # The batch comes in random order, so each kind of crop can simply take a slice of it.
         count = len(images)
-        covered, scenery = round(COVERED_SHARE * count), round(SCENERY_SHARE * count)
+        scenery = round(SCENERY_SHARE * count)
         is_face = torch.arange(count) < count - scenery - round(MISPLACED_SHARE * count)
         # Most crops are as good as a track's, and some as rough as a detector's.
         turn, shift = self.askew(points, torch.where(chance(0.25, count), 3.5, 1.0))
@@ -98,19 +101,27 @@ class Cropper:
         places[..., 0] *= 1 - 2 * flip[:, 0]
         facing[:, 0] *= 1 - 2 * flip[:, 0, 0]
 
-        textures = self.cut(
-            self._scenes[torch.randint(len(self._scenes), (covered,))],
-            uniform(0.05, 1, covered) * (1j * uniform(0, math.tau, covered)).exp(),
-            uniform(-0.5, 0.5, covered) + 1j * uniform(-0.5, 0.5, covered),
-        )
-        wearers = slice(covered, covered + round(GLASSES_SHARE * count))
-        crops[wearers] = self.covers.glasses(crops[wearers], places[wearers])
-        uncovered = torch.ones(count, layout.POINT_COUNT)
-        crops[:covered], uncovered[:covered] = self.covers.cover(
-            crops[:covered], places[:covered], textures
-        )
-        crops[count - scenery :] = textures[:scenery]
+        uncovered = self.dress(crops, places)
+        crops[count - scenery :] = self._textures(scenery)
         # What lies outside the picture is not seen either.
         uncovered = uncovered * (places.abs().amax(2) < 1.05)
         points = (places + 1) / 2 * layout.CROP_PX - 0.5
         return Crops(degraded(crops)[:, None], points, facing, uncovered, is_face)
+
+    def dress(self, crops: Tensor, places: Tensor, covered_share: float = COVERED_SHARE) -> Tensor:
+        """Cover the first crops, put glasses on the next, and say which points stay in view."""
+        covered = round(covered_share * len(crops))
+        wearers = slice(covered, covered + round(GLASSES_SHARE * len(crops)))
+        crops[wearers] = self.covers.glasses(crops[wearers], places[wearers])
+        uncovered = torch.ones(len(crops), layout.POINT_COUNT)
+        crops[:covered], uncovered[:covered] = self.covers.cover(
+            crops[:covered], places[:covered], self._textures(covered)
+        )
+        return uncovered
+
+    def _textures(self, count: int) -> Tensor:
+        return self.cut(
+            self._scenes[torch.randint(len(self._scenes), (count,))],
+            uniform(0.05, 1, count) * (1j * uniform(0, math.tau, count)).exp(),
+            uniform(-0.5, 0.5, count) + 1j * uniform(-0.5, 0.5, count),
+        )

@@ -1,7 +1,6 @@
 """Teach a network landmarks, what is in view, the head's turn and action units."""
 
 import logging
-import math
 from collections.abc import Iterable
 
 import torch
@@ -10,13 +9,14 @@ from torch.nn import functional
 
 from dolor.core.vision import layout, sight
 from dolor_tools.shipped.face.augment import Crops
+from dolor_tools.shipped.face.muon import Muon
 from dolor_tools.shipped.face.network import OFFSET_UNIT_PX, OUTPUT_SIZES
 from dolor_tools.shipped.face.training_set import Sitters, TrainingSet
 
 # How a portrait itself looks is only estimated. The change between two pictures of one person, in
 # any pose or light, is known.
 CHANGE_WEIGHT, LEVEL_WEIGHT = 60.0, 15.0
-WARM_UP = 0.04
+BATCH, RATE_SHARE = 80, 0.4
 # Gaps between lids, brows and lips carry the expression, so their errors count again.
 _GAPS = (37, 38, 43, 44, 21, 22, 19, 24, 21, 48, 61), (41, 40, 47, 46, 39, 42, 36, 45, 22, 54, 64)
 log = logging.getLogger(__name__)
@@ -68,34 +68,20 @@ def draw_crops(sitters: Sitters, pictures: TrainingSet, count: int) -> Tensor:
 
 
 def distil(
-    network: nn.Module,
-    rate: float,
-    sitters: Sitters,
-    pictures: TrainingSet,
-    progress: Iterable[float],
-    batch: int,
+    network: nn.Module, sitters: Sitters, pictures: TrainingSet, progress: Iterable[float]
 ) -> None:
-    """Take a step at each share of the way along a cosine schedule. A batch is pairs of pictures
-    of one person."""
-    first_row = torch.searchsorted(pictures.person, pictures.person)
-    row_count = torch.searchsorted(pictures.person, pictures.person, right=True) - first_row
+    """Take a step at each share of the way."""
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     for module in network.modules():  # a fixed block keeps its batch statistics too
         module.training = any(weights.requires_grad for weights in module.parameters())
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
-    losses = _Losses(sitters)
+    optimiser, losses = Muon(network, RATE_SHARE), _Losses(sitters)
     for step, done in enumerate(progress):
-        share = min(0.02 + done / WARM_UP, (1 + math.cos(math.pi * done)) / 2)
-        optimiser.param_groups[0]["lr"] = rate * share
-        rows = torch.multinomial(pictures.weight, batch // 2, replacement=True)
-        partners = first_row[rows] + torch.randint_like(rows, 1 << 30) % row_count[rows]
-        rows = torch.cat([rows, torch.where(pictures.weight[partners] > 0, partners, rows)])
+        rows = pictures.pairs(pictures.weight, BATCH)
         crops = sitters.cropper.augment(*(column[rows] for column in pictures[:3]))
         parts = losses(network(crops.pictures), crops, pictures.levels[rows])
-        optimiser.zero_grad()
+        network.zero_grad()
         parts.sum().backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 10)
-        optimiser.step()
+        optimiser.step(done)
         if step % 200 == 0:
             log.info("%.0f%% trained: losses %s", 100 * done, parts.detach().numpy())
     network.eval()

@@ -21,6 +21,9 @@ PAIN: dict[str, Ranges] = {
     | _EYES | _MOUTH | _SHUT,
     "squeezed eyes": {"nose_wrinkle": (-0.2, 1), "smile": (-0.4, 0.8), "eyes_close": (0.7, 1.5)}
     | _BROW | _MOUTH | {"lid_tighten": (0.6, 1.1), "cheek_raise": (0.5, 1.1)},
+    "cry": {"nose_wrinkle": (0, 0.8), "lip_raise": (0, 0.8), "corner_drop": (-0.3, 0.7)}
+    | _BROW | _EYES | {"eyes_close": (0.3, 1.5), "lip_stretch": (0.3, 1.1)}
+    | {"lips_part": (0, 1), "jaw_drop": (0.2, 0.9)},
     "gasp": {"lid_tighten": (0, 0.6), "cheek_raise": (0, 0.6), "lip_raise": (0, 0.8)}
     | _BROW | {"lips_part": (0.3, 1.3), "jaw_drop": (-0.1, 0.6), "smile": (-0.3, 0.4)},
 }  # fmt: skip

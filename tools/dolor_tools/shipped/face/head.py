@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from dolor.core.heads.head import Head, HeadSpec, log_odds
@@ -15,21 +16,26 @@ from dolor.core.vision.names import FEATURE_NAMES, UNITS
 from dolor.core.vision.records import FaceModel
 from dolor_tools.data.examples import Examples
 from dolor_tools.shipped.face.expressions import PAIN
-from dolor_tools.shipped.face.portraits import person_of
-from dolor_tools.train.recipes import Recipe, Trees, fit_head, fit_without
+from dolor_tools.shipped.face.portraits import person_of, sets_thresholds
+from dolor_tools.train.recipes import Recipe, Trees, fit_head
 
 INPUTS = tuple(f"face.action.{unit}" for unit in UNITS)
 _COLUMNS = np.array([FEATURE_NAMES.index(name) for name in INPUTS])
-_BROW, _SMILE, _LIPS_PART = map(UNITS.index, ("au04", "au12", "au25"))
+_BROW, _SMILE, _LIPS_PART, _SHUT = map(UNITS.index, ("au04", "au12", "au25", "au43"))
 # The share of the forest's votes that is scored 0.5. It was chosen on the development people.
-FACE_VOTES, FACE_SLOPE = 0.18, 1.5
+FACE_VOTES, FACE_SLOPE = 0.135, 1.5
 # A real grimace moves the network's outputs less than a rendered one does, and a real smile more.
-PAIN_GAINS, SMILE_GAINS, SMILE_COPIES = (0.7, 1.0), (0.6, 1.6), 6
-# What lasts for hours must never alert, and what is nearest to pain teaches the most.
-WEIGHTS = {"sleep": 7.5, "everyday": 5, "photographed": 4, "rest": 3, "yawn": 3, "anger": 1.5}
-WEIGHTS |= dict.fromkeys(("disgust", "surprise", "smile", "laugh", "talking"), 2)
+PAIN_GAINS, SMILE_GAINS, SMILE_COPIES = (0.5, 1.0), (0.6, 1.6), 6
+# What lasts for hours must never alert. A nurse may want to see a sad or disgusted patient anyway.
+WEIGHTS = {"sleep": 7.5, "everyday": 5, "photographed": 4, "rest": 3, "yawn": 3, "anger": 0.5}
+WEIGHTS |= dict.fromkeys(("surprise", "smile", "laugh", "talking"), 2)
+WEIGHTS |= dict.fromkeys(("sadness", "fear", "disgust"), 0.3)
 EVERYDAY_CHANGES, FROWN = 3000, 0.3
-FLAGGED_SHARE = 0.02  # of everyday portraits, each judged by trees that have not seen it
+# Of everyday portraits that neither the networks nor the trees have seen.
+FLAGGED_SHARE = 0.03
+# A photograph is taken to show distress above the first, and to show none below the second.
+DISTRESSED, UNTROUBLED = 0.6, 0.15
+DISTRESSED_WEIGHT, SHUT_WEIGHT, AWAKE_WEIGHT = 16, 15, 3
 # Shut eyes and an open mouth are left free, since calm patients lie like that for hours.
 LIMITED, CALM_QUANTILES = ("au04", "au06", "au07", "au09", "au10", "au12", "au20"), (0.005, 0.99)
 # Few features a split spread the vote over them all. The best on renderings is not the best on
@@ -40,17 +46,19 @@ _trees = partial(Trees, random_cuts=True, depth=None, rows_to_split=2, rows_per_
 class Sittings(NamedTuple):
     crops: Image  # by sitting and shot; the first shot is the baseline
     kinds: NDArray[np.str_]
-    photographs: Image  # crops of real, pain-free faces
+    photographs: Image  # crops of real faces
     names: NDArray[np.str_]  # their files
+    distress: Floats  # how likely each is to show it
 
 
 def _units(fitter: Fitter, crops: Image) -> Floats:
     """Read each crop as the device does. One that it would refuse is NaN."""
-    keys = (fitter.fit(crop, np.eye(2, 3)) for crop in crops.reshape(-1, *crops.shape[-2:]))
-    rows = [
-        np.full(len(UNITS), np.nan) if sight.fault(key.facing, key.visibility) else key.units
-        for key in keys
-    ]
+    each = crops.reshape(-1, *crops.shape[-2:])
+    rows = np.full((len(each), len(UNITS)), np.nan)
+    for row, crop in zip(rows, each, strict=True):
+        key = fitter.read(fitter.fit(crop, np.eye(2, 3)))
+        if not sight.fault(key.facing, key.visibility):
+            row[:] = key.units
     return np.reshape(rows, (*crops.shape[:-2], -1))
 
 
@@ -90,7 +98,7 @@ def _face_head(posed: Floats, real: Floats, sittings: Sittings) -> Head:
     smiles = np.tile(pairs[pairs[:, _SMILE] > 0.3], (SMILE_COPIES, 1))
     smiles *= rng.uniform(*SMILE_GAINS, (len(smiles), 1))
     smiles += rng.normal(0, 0.3, smiles.shape) * np.nanstd(changes, axis=0)
-    everyday = _everyday_changes(real, rng)
+    everyday = _everyday_changes(real[sittings.distress < UNTROUBLED], rng)
     added = ["photographed"] * (len(pairs) + len(smiles)) + ["everyday"] * len(everyday)
     kinds = np.concatenate([kinds, added])
     weights = np.array([WEIGHTS.get(kind, 1) for kind in kinds])
@@ -99,26 +107,32 @@ def _face_head(posed: Floats, real: Floats, sittings: Sittings) -> Head:
     inputs = tuple(f"{name}:change" for name in INPUTS)
     calibration = FACE_SLOPE, -FACE_SLOPE * log_odds(FACE_VOTES)
     spec = HeadSpec("face", ("face",), inputs, 0.5, True, calibration=calibration)
-    recipe = Recipe(spec, _trees(100, 4, leaves=300), balanced=False)
+    recipe = Recipe(spec, _trees(150, 3, leaves=250), balanced=False)
     return fit_head(recipe, examples, examples[np.arange(0, len(examples), 20)])
 
 
 def _arrival_head(posed: Floats, real: Floats, sittings: Sittings) -> Head:
     # A patient who arrives looking angry or disgusted is worth a nurse's look either way.
     telling = ~np.isin(sittings.kinds, ("disgust", "anger"))
-    kinds = np.concatenate([sittings.kinds[telling], ["photographed"] * len(real)])
-    levels = np.concatenate([posed[telling], real])
-    examples = _examples(levels, 0, kinds, np.ones(len(kinds)))
-    everyday = np.concatenate(
-        [[False] * telling.sum(), np.char.startswith(sittings.names, "fairface/")]
+    distressed = sittings.distress > DISTRESSED
+    weights = np.where(real[:, _SHUT] > 0.7, SHUT_WEIGHT, AWAKE_WEIGHT)
+    weights *= sittings.distress < UNTROUBLED
+    weights[distressed] = DISTRESSED_WEIGHT
+    unseen = np.array([sets_thresholds(name) for name in sittings.names])
+    taught = (weights > 0) & ~unseen
+    examples = _examples(
+        np.concatenate([posed[telling], real[taught]]),
+        0,
+        np.concatenate([sittings.kinds[telling], np.where(distressed, "grimace", "rest")[taught]]),
+        np.concatenate([np.ones(telling.sum()), weights[taught]]),
     )
-    held = (everyday & (np.arange(len(kinds)) % 2 == 0))[np.isfinite(levels).all(1)]
-
     spec = HeadSpec("arrival", ("face",), INPUTS, 0.5, False, role="arrival")
     recipe = Recipe(spec, _trees(50, 3, leaves=150), balanced=False)
-    _, odds = fit_without(recipe, examples, held)
-    recipe = recipe.with_spec(calibration=(1.0, -float(np.quantile(odds, 1 - FLAGGED_SHARE))))
-    return fit_head(recipe, examples, examples[np.arange(0, len(examples), 20)])
+    head = fit_head(recipe, examples, examples[np.arange(0, len(examples), 20)])
+    everyday = real[unseen & np.char.startswith(sittings.names, "fairface/")]
+    odds = [head.judge(row)[0] for row in everyday[np.isfinite(everyday).all(1)]]
+    calibration = 1.0, -float(np.quantile(odds, 1 - FLAGGED_SHARE))
+    return Head(replace(head.spec, calibration=calibration), head.classifier)
 
 
 def _calm_limits(real: Floats) -> bytes:

@@ -1,4 +1,4 @@
-"""The landmark network: grey input, ReLU only, so that int8 runs whole on the CPU delegate."""
+"""The two networks: grey input, ReLU only, so that int8 runs whole on the CPU delegate."""
 
 import torch
 from torch import nn
@@ -69,3 +69,26 @@ class FaceNetwork(nn.Module):
 
     def forward(self, crops: torch.Tensor) -> torch.Tensor:
         return self.head(self.body(crops).flatten(1))
+
+
+class ExpressionNetwork(nn.Module):
+    """From a face's relief to a grimace's log odds, which only guide training, and the units."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            Unit(1, 16, 4, 2),
+            Unit(16, 32, 3, 2),
+            Unit(32, 32, 3),
+            Unit(32, 64, 3, 2),
+            Unit(64, 64, 3),
+            Unit(64, 96, 3, 2),
+            Unit(96, 128, 4, padded=False),
+        )
+        self.head = nn.Linear(128, 1 + len(UNITS))
+
+    def forward(self, reliefs: torch.Tensor) -> torch.Tensor:
+        return self.head(self.body(reliefs).flatten(1))
+
+    def drop_grimace(self) -> None:
+        self.head.weight.data, self.head.bias.data = self.head.weight[1:], self.head.bias[1:]

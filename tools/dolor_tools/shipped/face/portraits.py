@@ -80,5 +80,10 @@ def is_held_out(name: str) -> bool:
     return int(folder) % 4 == 0 if data_set == "london" else file.startswith("val")
 
 
+def sets_thresholds(name: str) -> bool:
+    """Say whether a training picture is kept from the network, which would flatter it."""
+    return name.startswith("fairface") and int(Path(name).stem.partition("_")[2]) % 7 == 0
+
+
 def person_of(name: str) -> str:
     return name.rpartition("/")[0] if name.startswith("london") else name

@@ -1,4 +1,4 @@
-"""Write the trained landmark network as an int8 TFLite model.
+"""Write a trained network as an int8 TFLite model.
 
 The last layer stays in floating point: 256 levels are too few for a coordinate.
 """
@@ -11,8 +11,13 @@ import torch
 from ai_edge_litert import schema_py_generated as schema
 
 from dolor.core.records import Floats
-from dolor.core.vision.layout import CROP_PX
-from dolor_tools.shipped.face.network import OFFSET_UNIT_PX, FaceNetwork, Residual, Unit
+from dolor_tools.shipped.face.network import (
+    OFFSET_UNIT_PX,
+    ExpressionNetwork,
+    FaceNetwork,
+    Residual,
+    Unit,
+)
 
 INPUT_STEP = 4 / 127  # the input is in standard deviations, clipped at 4
 TYPES = {
@@ -25,7 +30,7 @@ TYPES = {
 class _Graph:
     def __init__(self) -> None:
         self.graph: Any = schema.SubGraphT(tensors=[], operators=[])
-        self.model: Any = schema.ModelT(3, [], [self.graph], "dolor landmarks", [schema.BufferT()])
+        self.model: Any = schema.ModelT(3, [], [self.graph], "dolor", [schema.BufferT()])
 
     def tensor(
         self,
@@ -94,10 +99,12 @@ class _Graph:
 
 
 @torch.no_grad()
-def to_tflite(network: FaceNetwork, crops: torch.Tensor, mean_shape: Floats) -> bytes:
-    """Return a model that gives points in crop pixels. `crops` set its activations' ranges."""
+def to_tflite(
+    network: FaceNetwork | ExpressionNetwork, crops: torch.Tensor, mean_shape: Floats | None = None
+) -> bytes:
+    """`crops` set the activations' ranges. With a `mean_shape`, points come in crop pixels."""
     graph = _Graph()
-    first = source = graph.tensor((1, CROP_PX, CROP_PX, 1), "int8", INPUT_STEP)
+    first = source = graph.tensor((1, *crops.shape[2:], 1), "int8", INPUT_STEP)
     seen = crops
     for block in network.body:
         if isinstance(block, Residual):
@@ -110,8 +117,9 @@ def to_tflite(network: FaceNetwork, crops: torch.Tensor, mean_shape: Floats) -> 
         elif isinstance(block, Unit):
             source, seen = graph.unit(block, source, seen)
     weights, bias = network.head.weight.numpy().copy(), network.head.bias.numpy().copy()
-    weights[: mean_shape.size] *= OFFSET_UNIT_PX
-    bias[: mean_shape.size] = bias[: mean_shape.size] * OFFSET_UNIT_PX + mean_shape.ravel()
+    if mean_shape is not None:
+        weights[: mean_shape.size] *= OFFSET_UNIT_PX
+        bias[: mean_shape.size] = bias[: mean_shape.size] * OFFSET_UNIT_PX + mean_shape.ravel()
     inputs = [
         graph.operator("DEQUANTIZE", [source], graph.tensor((1, 1, 1, seen.shape[1]), "float32")),
         graph.tensor(weights.shape, "float32", values=weights),

@@ -8,7 +8,7 @@ from skimage import data as sample_pictures
 
 from dolor.core.records import Image
 
-SIDE_PX, CLUTTER_SCENES = 256, 200
+SIDE_PX, DRAWN_SCENES = 256, 200
 PHOTOGRAPHS = (
     "brick",
     "grass",
@@ -27,7 +27,19 @@ def scenes() -> Image:
     rng = np.random.default_rng(0)
     greys = (np.atleast_3d(getattr(sample_pictures, name)())[..., 0] for name in PHOTOGRAPHS)
     photographs = [cv2.resize(grey, (SIDE_PX,) * 2, interpolation=cv2.INTER_AREA) for grey in greys]
-    return np.array(photographs * 12 + [_clutter(SIDE_PX, rng) for _ in range(CLUTTER_SCENES)])
+    drawn = [draw(SIDE_PX, rng) for draw in (_clutter, _blotches) for _ in range(DRAWN_SCENES)]
+    return np.array(photographs * 12 + drawn)
+
+
+def _blotches(side_px: int, rng: np.random.Generator) -> Image:
+    """Draw patches with ragged edges, as of a map, a stain or a patterned sheet."""
+    roughness, steps = rng.uniform(0.4, 1.2), rng.uniform(0.5, 3)
+    relief = sum(
+        cv2.resize(rng.standard_normal((cells, cells)), (side_px,) * 2) / (cells / 6) ** roughness
+        for cells in (6, 12, 24, 48, 96)
+    )
+    tones = rng.uniform(60, 200, 64)[np.floor(steps * relief).astype(int) % 64]
+    return cv2.GaussianBlur(tones, (0, 0), rng.uniform(0.7, 3)).astype(np.uint8)
 
 
 def _clutter(side_px: int, rng: np.random.Generator) -> Image:

@@ -42,7 +42,8 @@ def _turns(count: int) -> Tensor:
 def make_sittings(sitters: Sitters, labels: Labels, count: int) -> Sittings:
     """Render half of the sittings in 3D, and warp the other half flat."""
     rng, names, rendered = sitters.rng, list(KINDS), count // 2 * SHOTS
-    rows = sitters.draw(labels.calm.float(), count)[torch.randperm(count)].repeat_interleave(SHOTS)
+    rows = sitters.draw(labels.calm.float(), count, each=1)[torch.randperm(count)]
+    rows = rows.repeat_interleave(SHOTS)
     kinds = rng.integers(len(KINDS), size=(count, SHOTS))
     # One in six is asleep while the baseline is taken.
     kinds[:, 0] = np.where(rng.random(count) < 1 / 6, names.index("sleep"), names.index("rest"))
@@ -51,10 +52,11 @@ def make_sittings(sitters: Sitters, labels: Labels, count: int) -> Sittings:
     portraits = sitters.images[flat].numpy(), sitters.points[flat].numpy()
     posed = (shots.images, shots.points), warp(*portraits, actions[rendered:])
     crops = np.concatenate([_crops(sitters, *each) for each in posed])
-    (usable,) = labels.weight.nonzero().T
+    (usable,) = labels.usable.nonzero().T
     return Sittings(
         crops.reshape(count, SHOTS, layout.CROP_PX, layout.CROP_PX),
         np.array(names)[kinds],
         _crops(sitters, sitters.images[usable], labels.points[usable]),
         np.array(sitters.portraits.names)[usable],
+        labels.distress[usable].numpy(),
     )

@@ -18,7 +18,7 @@ from dolor_tools.shipped.face.wrinkles import Wrinkles
 _SHAPES = {
     "inner_brow_raise": {"browInnerUp": 1.0},
     "outer_brow_raise": {"browOuterUp": 1.0},
-    "brow_lower": {"browDown": 1.35},
+    "brow_lower": {"browDown": 1.6},
     "eyes_widen": {"eyeWide": 1.0},
     "cheek_raise": {"cheekRaiser": 0.7, "cheekSquint": 0.5},
     "lid_tighten": {"eyeSquint": 1.0},
@@ -36,6 +36,8 @@ _SHAPES = {
 # Movements that no unit stands for, and how large they get.
 _IDLE = {"mouthLeft": 0.5, "mouthRight": 0.5, "jawLeft": 0.4, "jawRight": 0.4, "cheekPuff": 0.4}
 _IDLE |= {"jawForward": 0.4, "mouthShrug": 0.5, "eyeLookDown": 0.7, "eyeLookUp": 0.5}
+KNIT_EYE_SPANS = 0.06  # real brows are drawn together as they fall, and the scan's are not
+_BROW = Actions._fields.index("brow_lower")
 _LIDS = (((37, 38), (41, 40)), ((43, 44), (47, 46)))
 _TIGHT, _SHUT = Actions._fields.index("lid_tighten"), Actions._fields.index("eyes_close")
 
@@ -69,6 +71,9 @@ class Studio:
         self._sides = torch.tensor(
             [name.endswith("_L") - name.endswith("_R") for name in scan.shape_names]
         )
+        from_brows = (scan.neutral[:, None] - scan.neutral[scan.marks[[21, 22]]]) / 0.15
+        nearness = (-0.5 * from_brows.square().sum(2)).exp() * (scan.part == SKIN)[:, None]
+        self._knit = nearness @ torch.tensor([[1, 0, -0.4], [-1, 0, -0.4]]) * KNIT_EYE_SPANS
 
     def shoot(self, images: Tensor, fit: HeadFit, actions: Tensor, turns: Tensor) -> Renderings:
         """Add `actions` to each portrait. `turns` are yaw and pitch; NaN leaves it as it was."""
@@ -133,6 +138,7 @@ class Studio:
         idle = torch.rand(count, len(self._idle)) * chance(0.08, count, len(self._idle))
         weights = weights + idle @ self._idle
         moved = rest + (weights @ scan.expressions.flatten(1)).view_as(rest)
+        moved = moved + self._knit * actions[:, _BROW, None, None] * uniform(0.4, 1.6, count, 1, 1)
         shut = 1 - (1 - actions[:, _SHUT]) * (1 - uniform(0, 0.4, count) * actions[:, _TIGHT])
         for (upper, lower), name in zip(_LIDS, ("eyeBlink_R", "eyeBlink_L"), strict=True):
             blink = scan.expressions[scan.shape_names.index(name)]

@@ -24,7 +24,7 @@ from dolor_tools.shipped.face.studio import Renderings, Studio, shows_teeth
 FRONTAL_COSINE = math.cos(math.radians(25))
 LONDON_WEIGHT = 5  # few, but the only sharp, evenly lit and surely neutral faces
 # The shares of a batch.
-PHOTOGRAPHED, RENDERED_CALM, RENDERED_LIVELY, WARPED = 0.36, 0.36, 0.10, 0.18
+PHOTOGRAPHED, RENDERED_CALM, RENDERED_LIVELY, WARPED = 0.48, 0.25, 0.12, 0.15
 _OPENS_MOUTH = [Actions._fields.index(n) for n in ("lips_part", "jaw_drop", "pucker", "lip_press")]
 _JOBS, _RENDERED_AT_ONCE = 64, 16
 _SHUT = Actions._fields.index("eyes_close")
@@ -36,8 +36,10 @@ class Labels(NamedTuple):
     points: Tensor
     facing: Tensor
     levels: Tensor  # of the action units
+    distress: Tensor
     calm: Tensor
     weight: Tensor  # how often to study it
+    usable: Tensor  # its points are known
 
 
 class TrainingSet(NamedTuple):
@@ -47,8 +49,17 @@ class TrainingSet(NamedTuple):
     points: Tensor
     facing: Tensor
     levels: Tensor
+    distress: Tensor
     person: Tensor  # numbered upwards
     weight: Tensor
+
+    def pairs(self, weight: Tensor, count: int) -> Tensor:
+        """Draw rows by these weights. The second half shows the same people as the first."""
+        rows = torch.multinomial(weight, count // 2, replacement=True)
+        first = torch.searchsorted(self.person, self.person[rows])
+        choices = torch.searchsorted(self.person, self.person[rows], right=True) - first
+        partners = first + torch.randint_like(rows, 1 << 30) % choices
+        return torch.cat([rows, torch.where(weight[partners] > 0, partners, rows)])
 
 
 class Sitters:
@@ -75,10 +86,11 @@ class Sitters:
         ]
         return Renderings(*map(torch.cat, zip(*shots, strict=True)))
 
-    def draw(self, weights: Tensor, count: int) -> Tensor:
-        """Return rows in order, so that each person's stay together."""
+    def draw(self, weights: Tensor, count: int, each: int) -> Tensor:
+        """Return rows in order, `each` at a time, so that a person's stay together."""
         weights = weights * torch.where(self.london, LONDON_WEIGHT, 1.0)
-        return torch.multinomial(weights, count, replacement=True).sort().values
+        rows = torch.multinomial(weights, math.ceil(count / each), replacement=True)
+        return rows.sort().values.repeat_interleave(each)[:count]
 
 
 def any_turns(count: int) -> Tensor:
@@ -98,18 +110,19 @@ def photographed(sitters: Sitters, labels: Labels) -> TrainingSet:
     names = np.array([person_of(name) for name in sitters.portraits.names])
     people = torch.tensor(np.cumsum(names != np.roll(names, 1)))
     weight = labels.weight * torch.where(sitters.london, LONDON_WEIGHT, 1)
-    return TrainingSet(sitters.images, *labels[:3], people, PHOTOGRAPHED * weight / weight.sum())
+    return TrainingSet(sitters.images, *labels[:4], people, PHOTOGRAPHED * weight / weight.sum())
 
 
-def posed(sitters: Sitters, labels: Labels, renders: int) -> list[TrainingSet]:
-    return [
-        _rendered(sitters, labels, renders * 4 // 5, lively=False),
-        _rendered(sitters, labels, renders // 5, lively=True),
+def training_set(sitters: Sitters, labels: Labels, renders: int) -> TrainingSet:
+    return joined(
+        photographed(sitters, labels),
+        _rendered(sitters, labels, renders * 5 // 8, lively=False),
+        _rendered(sitters, labels, renders * 3 // 8, lively=True),
         _warped(sitters, labels, renders * 2 // 3),
-    ]
+    )
 
 
-def joined(parts: list[TrainingSet]) -> TrainingSet:
+def joined(*parts: TrainingSet) -> TrainingSet:
     """Join them so that a picture is only ever paired with another of its own part."""
     step = 1 + max(int(part.person.max()) for part in parts)
     apart = [part._replace(person=part.person + n * step) for n, part in enumerate(parts)]
@@ -118,7 +131,8 @@ def joined(parts: list[TrainingSet]) -> TrainingSet:
 
 def _rendered(sitters: Sitters, labels: Labels, count: int, lively: bool) -> TrainingSet:
     """A lively face keeps its own creases and teeth, which no rendering could paint."""
-    rows = sitters.draw(labels.weight * (sitters.frontal & (labels.calm != lively)), count)
+    sitting = labels.weight * (sitters.frontal & (labels.calm != lively))
+    rows = sitters.draw(sitting, count, each=2 if lively else 4)
     actions = torch.tensor(any_actions(count, sitters.rng))
     if lively:
         actions = actions * (1 - labels.levels[rows].nan_to_num()).clamp(0, 0.8)
@@ -126,12 +140,13 @@ def _rendered(sitters: Sitters, labels: Labels, count: int, lively: bool) -> Tra
     actions = actions * chance(0.5 if lively else 0.88, count, 1)
     shots = sitters.shoot(rows, actions, any_turns(count))
     weight = torch.full((count,), (RENDERED_LIVELY if lively else RENDERED_CALM) / count)
-    return TrainingSet(*shots, _with_actions(labels.levels[rows], actions), rows, weight)
+    levels = _with_actions(labels.levels[rows], actions)
+    return TrainingSet(*shots, levels, labels.distress[rows], rows, weight)
 
 
 def _warped(sitters: Sitters, labels: Labels, count: int) -> TrainingSet:
     """Flat warps err otherwise than renderings do. The last sitter is the demo's drawn face."""
-    rows = sitters.draw(labels.calm.float(), count)
+    rows = sitters.draw(labels.weight * labels.calm, count, each=4)
     actions = any_actions(count, sitters.rng) * (sitters.rng.random((count, 1)) < 0.85)
     images, points = sitters.images[rows].numpy(), sitters.points[rows].numpy()
     levels, facing = labels.levels[rows], labels.facing[rows]
@@ -143,7 +158,7 @@ def _warped(sitters: Sitters, labels: Labels, count: int) -> TrainingSet:
     warps, moved = warp(images, points, actions)
     levels = _with_actions(levels, torch.tensor(actions))
     weight = torch.full((count,), WARPED / count)
-    return TrainingSet(warps, moved, facing, levels, rows, weight)
+    return TrainingSet(warps, moved, facing, levels, torch.zeros(count), rows, weight)
 
 
 def warp(images: Image, points: Floats, actions: Floats) -> tuple[Tensor, Tensor]:

@@ -1,4 +1,4 @@
-"""Start the network from the version 1 weights, which saves most of the training."""
+"""Read the shipped landmark network back into PyTorch, to label with and to train further."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import torch
 from ai_edge_litert import schema_py_generated as schema
 from torch import Tensor, nn
 
-from dolor_tools.shipped.face.network import OFFSET_UNIT_PX, OUTPUT_SIZES, FaceNetwork, Unit
+from dolor_tools.shipped.face.network import OFFSET_UNIT_PX, FaceNetwork, Unit
 from dolor_tools.shipped.face.quantize import TYPES
 
 _FILTER_NORM = 0.7  # batch norm undoes it, and one learning rate then suits every filter
@@ -45,18 +45,17 @@ def _load(unit: Unit, weights: Tensor, bias: Tensor) -> Any:
 
 
 @torch.no_grad()
-def warm_network(version_1: bytes, crops: Tensor, mean_shape: Tensor) -> FaceNetwork:
-    """Return a network that answers as version 1 does, and takes every head to face ahead."""
+def warm_network(content: bytes, crops: Tensor, mean_shape: Tensor) -> FaceNetwork:
+    """Return a network that answers as this TFLite model does."""
     network = FaceNetwork().eval()
-    *layers, (weights, bias) = _layers(version_1)
+    *layers, (weights, bias) = _layers(content)
     units = (module for module in network.modules() if isinstance(module, Unit))
     hooks = [_load(unit, *layer) for unit, layer in zip(units, layers, strict=True)]
     network(crops)
     for hook in hooks:
         hook.remove()
-    points, facing = mean_shape.numel(), sum(OUTPUT_SIZES[:3])
+    points = mean_shape.numel()
     weights[:points] /= OFFSET_UNIT_PX
     bias[:points] = (bias[:points] - mean_shape.flatten()) / OFFSET_UNIT_PX
-    network.head.weight.copy_(torch.cat([weights[:facing], 0 * weights[:3], weights[facing:]]))
-    network.head.bias.copy_(torch.cat([bias[:facing], torch.tensor([0, 0, 0.85]), bias[facing:]]))
+    network.head.load_state_dict({"weight": weights, "bias": bias})
     return network

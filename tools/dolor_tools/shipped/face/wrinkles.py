@@ -11,7 +11,7 @@ from dolor.demo.simulation.creases import crease
 from dolor.demo.simulation.expressions import Actions
 from dolor_tools.shipped.face.chance import sample, uniform
 
-STYLES = 64
+STYLES, FROWN_DEPTH = 64, 1.5
 _SIDE_PX, _SPAN_PX = 160, 64
 # Action, left landmark, offset from it, reach in x and y, and the wrinkles' slant in degrees.
 _FIELDS = (
@@ -57,6 +57,7 @@ class Wrinkles:
                     _field(centre, np.multiply(reach, _SPAN_PX), slant_deg, rng) for _ in range(2)
                 )
                 style[Actions._fields.index(action)] += left + right[:, ::-1]
+        maps[:, Actions._fields.index("brow_lower")] *= FROWN_DEPTH
         self._maps = torch.tensor(maps).view(-1, _SIDE_PX**2)
 
     def shading(self, actions: Tensor, places: Tensor) -> Tensor:
