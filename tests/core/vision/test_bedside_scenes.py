@@ -53,7 +53,7 @@ def test_everyday_expressions_raise_nothing(expression, on_s, period_s):
 def test_an_hour_of_sleep_raises_nothing_and_pain_after_it_does():
     asleep = face("sleep")
     run = Run(after_baseline(lambda t: asleep if t < 3600 else PAIN), 3660, frames_per_s=2)
-    assert run.states(30, 3635) == {"no_signs"}
+    assert run.states(30, 3634) == {"no_signs"}  # the next window holds the first frame of pain
     assert len(run.raised()) == 1
 
 
