@@ -16,7 +16,7 @@ COLUMNS = ["subject", "recording", "start", "end", "label", "expression", "view"
 JOINED_CLIPS, SENTENCES_A_CLIP = 4, 100
 GRID_SPEAKERS = {"brbk7n": "b", "lbax4n": "c", "lbbc2a": "d", "lwbsza": "e", "sbia1a": "f"}
 GRID_SPEAKERS |= {"swiz3n": "g"}
-H264 = "-an", "-vf", "scale='min(640,iw)':-2", "-c:v", "libx264", "-pix_fmt", "yuv420p"
+H264 = "-an", "-c:v", "libx264", "-pix_fmt", "yuv420p"
 
 
 class Span(NamedTuple):
@@ -87,7 +87,10 @@ def _encode(files: list[Path], target: Path) -> None:
     listing = target.with_suffix(".txt")
     quoted = (str(file.resolve()).replace("'", r"'\''") for file in files)
     listing.write_text("".join(f"file '{path}'\n" for path in quoted))
-    run("ffmpeg", "-v", "error", "-f", "concat", "-safe", "0", "-i", listing, *H264, target)
+    # MPEG files understate their length, so frames at a join would overlap and be dropped.
+    filters = "scale='min(640,iw)':-2" + ",setpts=N/FRAME_RATE/TB" * (len(files) > 1)
+    joining = "-f", "concat", "-safe", "0", "-i", listing
+    run("ffmpeg", "-v", "error", *joining, "-vf", filters, *H264, target)
     listing.unlink()
 
 
