@@ -7,11 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dolor.core.vision import layout, sight
+from dolor.core.vision import layout
 from dolor_tools.shipped.face.augment import Crops
 from dolor_tools.shipped.face.muon import Muon
 from dolor_tools.shipped.face.network import OFFSET_UNIT_PX, OUTPUT_SIZES
 from dolor_tools.shipped.face.training_set import Sitters, TrainingSet
+from dolor_tools.shipped.face.unit_losses import huber, units_shown
 
 # How a portrait itself looks is only estimated. The change between two pictures of one person, in
 # any pose or light, is known.
@@ -28,8 +29,6 @@ class _Losses:
         self._weights = torch.ones(layout.POINT_COUNT)
         self._weights[layout.JAW], self._weights[layout.LEFT_EYE + layout.RIGHT_EYE] = 0.4, 2.0
         self._gaps = torch.tensor(_GAPS)
-        self._sides = torch.tensor(sight.SIDE_WEIGHTS).float()
-        self._parts = torch.tensor(sight.UNIT_PARTS)
 
     def __call__(self, outputs: Tensor, crops: Crops, levels: Tensor) -> Tensor:
         offsets, visibility, presence, facing, guessed = outputs.split(OUTPUT_SIZES, 1)
@@ -40,7 +39,7 @@ class _Losses:
         gaps = (error[:, self._gaps[0]] - error[:, self._gaps[1]]).abs().mean(2)
 
         # A unit counts as far as it can be seen, and as far as the face is turned to the camera.
-        readable = (visible @ self._sides.mT).amax(0)[:, self._parts].clamp(min=0.1)
+        readable = units_shown(visible).clamp(min=0.1)
         readable = readable * (3 * crops.facing[:, 2:] - 0.3).clamp(0.1, 1) * levels.isfinite()
         readable = readable * crops.is_face[:, None]
         misjudged, half = guessed - levels.nan_to_num(), len(outputs) // 2
@@ -51,15 +50,11 @@ class _Losses:
             (gaps * (0.2 + 0.8 * visible[:, self._gaps[0]])).mean(1),
             3 * entropy(visibility, visible, reduction="none").mean(1),
             4 * (facing - crops.facing).abs().mean(1),
-            LEVEL_WEIGHT * (_huber(misjudged) * readable).mean(1),
-            CHANGE_WEIGHT * (_huber(change) * readable * readable.roll(half, 0)).mean(1),
+            LEVEL_WEIGHT * (huber(misjudged) * readable).mean(1),
+            CHANGE_WEIGHT * (huber(change) * readable * readable.roll(half, 0)).mean(1),
         ]
         found = 2 * entropy(presence[:, 0], crops.is_face.float())
         return torch.stack([*((loss * crops.is_face).mean() for loss in of_faces), found])
-
-
-def _huber(error: Tensor) -> Tensor:
-    return functional.smooth_l1_loss(error, torch.zeros_like(error), reduction="none", beta=0.6)
 
 
 def draw_crops(sitters: Sitters, pictures: TrainingSet, count: int) -> Tensor:

@@ -31,7 +31,7 @@ WEIGHTS = {"sleep": 7.5, "everyday": 5, "photographed": 4, "rest": 3, "yawn": 3,
 WEIGHTS |= dict.fromkeys(("surprise", "smile", "laugh", "talking"), 2)
 WEIGHTS |= dict.fromkeys(("sadness", "fear", "disgust"), 0.3)
 EVERYDAY_CHANGES, FROWN = 3000, 0.3
-# Of everyday portraits that neither the networks nor the trees have seen.
+# Of everyday portraits that are kept from the trees and the expression network.
 FLAGGED_SHARE = 0.03
 # A photograph is taken to show distress above the first, and to show none below the second.
 DISTRESSED, UNTROUBLED = 0.6, 0.15

@@ -81,7 +81,7 @@ def is_held_out(name: str) -> bool:
 
 
 def sets_thresholds(name: str) -> bool:
-    """Say whether a training picture is kept from the network, which would flatter it."""
+    """Say whether a training picture is kept back, since a model that saw it would flatter it."""
     return name.startswith("fairface") and int(Path(name).stem.partition("_")[2]) % 7 == 0
 
 

@@ -15,6 +15,7 @@ from dolor_tools.shipped.face.chance import chance, uniform
 from dolor_tools.shipped.face.muon import Muon
 from dolor_tools.shipped.face.network import ExpressionNetwork
 from dolor_tools.shipped.face.training_set import TrainingSet
+from dolor_tools.shipped.face.unit_losses import huber, units_shown
 
 BATCH = 96
 MIN_COSINE = 0.55  # a little past the turn that a bed refuses
@@ -45,10 +46,9 @@ def draw_batch(cropper: Cropper, pictures: TrainingSet, count: int) -> Batch:
     placing = cropper.askew(pictures.points[rows], torch.tensor(0.6))
     crops = cropper.cut(pictures.images[rows], *placing, stretch=0.05)
     uncovered = cropper.dress(crops, cropper.places(pictures.points[rows], *placing), COVERED_SHARE)
-    shown = (uncovered @ torch.tensor(sight.SIDE_WEIGHTS).float().mT).amax(0)[:, sight.UNIT_PARTS]
     batch = Batch(
         torch.tensor(relief.relief_of(degraded(middles_of(crops), 0.8).numpy())).clamp(-4, 4),
-        torch.where(shown > 0.5, pictures.levels[rows], torch.nan),
+        torch.where(units_shown(uncovered) > 0.5, pictures.levels[rows], torch.nan),
         pictures.distress[rows],
     )
     reliefs, *labels = _grafted(batch, pictures.facing[rows, 0])
@@ -95,17 +95,16 @@ def _losses(outputs: Tensor, batch: Batch) -> Tensor:
     entropy = functional.binary_cross_entropy_with_logits(odds, grimacing, reduction="none")
     wrong = odds.sigmoid() - grimacing
 
-    def huber(error: Tensor, counted: Tensor) -> Tensor:
-        losses = functional.smooth_l1_loss(error, 0 * levels, reduction="none", beta=0.6)
-        return (losses * counted * _UNIT_WEIGHTS).mean()
+    def loss(error: Tensor, counted: Tensor) -> Tensor:
+        return (huber(error) * counted * _UNIT_WEIGHTS).mean()
 
     both = readable & readable.roll(half)
     return torch.stack(
         [
             (entropy * readable).mean(),
             GRIMACE_CHANGE_WEIGHT * ((wrong - wrong.roll(half)).square() * both).mean(),
-            LEVEL_WEIGHT * huber(misjudged, known),
-            CHANGE_WEIGHT * huber(misjudged - misjudged.roll(half, 0), known & known.roll(half, 0)),
+            LEVEL_WEIGHT * loss(misjudged, known),
+            CHANGE_WEIGHT * loss(misjudged - misjudged.roll(half, 0), known & known.roll(half, 0)),
         ]
     )
 
